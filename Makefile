@@ -18,7 +18,7 @@ lint: .venv/.dev
 stubs: .venv/.dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iprotos \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) \
-		agentbar/v1/agentbar.proto
+		$(wildcard protos/agentbar/v1/*.proto)
 
 bench: .venv/.base
 	$(BIN)/python -m bench $(ARGS)

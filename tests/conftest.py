@@ -8,7 +8,20 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.world import World
 
-AGENT_VARIABLES = ("AGENTBAR_", "CLAUDE_", "CODEX_", "CURSOR_", "GEMINI_", "OTEL_", "QWEN_", "XDG_")
+AGENT_VARIABLES = (
+    "AGENTBAR_",
+    "CLAUDE_",
+    "CODEX_",
+    "COPILOT_",
+    "CURSOR_",
+    "GEMINI_",
+    "OPENCODE_",
+    "OTEL_",
+    "PI_",
+    "QWEN_",
+    "TMUX",
+    "XDG_",
+)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

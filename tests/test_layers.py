@@ -9,21 +9,19 @@ import pytest
 from tests.support.world import BIN, PROJECT
 
 DAEMON = "agentbar.daemon"
+LAYERS = ("sources", "launches", "agents", "store", "derive", "state", "trace", "queries", "live", "ingest", "api")
+PURE = ("launches", "derive/links/rules", "state", "trace")
 FORBIDDEN = {
     "clients/agentbar/clients": [DAEMON, "sqlite_utils"],
     "protos/agentbar/v1": [DAEMON, "agentbar.clients"],
     "daemon/agentbar/daemon": ["agentbar.clients", "subprocess"],
-    "daemon/agentbar/daemon/sources": [f"{DAEMON}.{name}" for name in ("providers", "linking", "index", "api")],
-    "daemon/agentbar/daemon/providers": [f"{DAEMON}.{name}" for name in ("index", "state", "trace", "api")],
-    "daemon/agentbar/daemon/index": [f"{DAEMON}.state", f"{DAEMON}.api", "agentbar.v1"],
-    **{
-        f"daemon/agentbar/daemon/{pure}": [
-            "sqlite3",
-            *(f"{DAEMON}.{n}" for n in ("sources", "providers", "index", "api")),
-        ]
-        for pure in ("linking", "state", "trace")
-    },
 }
+for place, layer in enumerate(LAYERS[:-1], 1):
+    FORBIDDEN[f"daemon/agentbar/daemon/{layer}"] = ["agentbar.v1", *(f"{DAEMON}.{later}" for later in LAYERS[place:])]
+for pure in PURE:
+    FORBIDDEN.setdefault(f"daemon/agentbar/daemon/{pure}", []).extend(
+        ["sqlite3", *(f"{DAEMON}.{name}" for name in ("sources", "agents", "store"))]
+    )
 
 
 def imports(file):

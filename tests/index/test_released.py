@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from agentbar.daemon.index import database
+from agentbar.daemon.store import database
 from tests.support.world import FIXTURES
 
 RELEASED = sorted(FIXTURES.glob("index_v*"))

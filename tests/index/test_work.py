@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agentbar.daemon.index import backlog
+from agentbar.daemon.store import backlog
 from tests.support.claude import ClaudeSession
 from tests.support.local import LocalIndex
 
@@ -96,7 +96,7 @@ def test_crowd_of_files_is_read_newest_first_through_a_short_queue(tmp_path, mon
         os.utime(session.path, (1e9 - age, 1e9 - age))
     with closing(LocalIndex(tmp_path, tmp_path / "state")) as index:
         indexer = index.indexer
-        indexer.scout.look(float("inf"))
+        indexer.discovery.look(float("inf"))
         assert indexer.backlog.first().log.path == str(sessions[0].path)
         assert indexer.backlog.tickets < 200
 

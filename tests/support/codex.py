@@ -10,10 +10,11 @@ from uuid import UUID
 
 from msgspec import msgpack
 
-from agentbar.daemon.linking.detect import Detector
-from agentbar.daemon.providers.codex import rollout as reader
-from agentbar.daemon.providers.lines import Tally, feed_lines
-from agentbar.daemon.providers.recorder import Quoter
+from agentbar.daemon.agents.codex import rollout as reader
+from agentbar.daemon.agents.lines import Tally, feed_lines
+from agentbar.daemon.agents.recorder import Quoter
+from agentbar.daemon.agents.registry import LAUNCHERS
+from agentbar.daemon.launches.detect import Detector
 from tests.support.world import jsonl
 
 _serial = count()
@@ -234,13 +235,13 @@ class Reading:
 
     def __init__(self, rollout):
         records = getattr(rollout, "records", rollout)
-        self.out, self.tally = Quoter("codex", Detector()), Tally()
+        self.out, self.tally = Quoter("codex", Detector(LAUNCHERS)), Tally()
         parser = reader.Rollout.start(Path("rollout.jsonl"), "", self.out)
         for line in enumerate(map(jsonl, records)):
             feed_lines(parser, [line], self.out, self.tally)
             parser = msgpack.decode(msgpack.encode(parser), type=reader.Rollout)
         for quote in filter(lambda quote: quote.text, self.out.quotes):
-            alone = Quoter("codex", Detector())
+            alone = Quoter("codex", Detector(LAUNCHERS))
             feed_lines(reader.Rollout(), [(0, jsonl(records[quote.offset]))], alone, Tally())
             assert (quote.kind, quote.text) in [(again.kind, again.text) for again in alone.quotes]
         assert self.tally.skipped == 0

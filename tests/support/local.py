@@ -6,11 +6,11 @@ from pathlib import Path
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.clock import Clock
 from agentbar.daemon.config import Config, IndexConfig
-from agentbar.daemon.index import database
-from agentbar.daemon.index.indexer import Indexer
-from agentbar.daemon.index.queries import Queries
-from agentbar.daemon.index.texts import Texts
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.ingest.indexer import Indexer
+from agentbar.daemon.queries.runs import Queries
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store import database
+from agentbar.daemon.store.texts import Texts
 from agentbar.v1 import agentbar_pb2 as pb
 
 LONG_AFTER = 1_900_000_000_000
@@ -19,8 +19,10 @@ LONG_AFTER = 1_900_000_000_000
 class LocalIndex:
     def __init__(self, home, state, watch=False):
         Path(state).mkdir(exist_ok=True)
-        self.setup = Setup.of(Config(index=IndexConfig(watch=watch)), Clock(LONG_AFTER), Path(state), Path(home), {})
-        self.indexer = Indexer(database.open_for_writing(self.setup.index_path), self.setup)
+        self.runtime = Runtime.of(
+            Config(index=IndexConfig(watch=watch)), Clock(LONG_AFTER), Path(state), Path(home), {}
+        )
+        self.indexer = Indexer(database.open_for_writing(self.runtime.index_path), self.runtime)
 
     def close(self):
         self.indexer.close()
@@ -28,9 +30,9 @@ class LocalIndex:
     def answers(self):
         """Everything that a client can learn about runs, after a sync."""
         self.indexer.sync()
-        setup, db = self.setup, self.indexer.db
-        with closing(Texts(db, setup.catalog, setup.detector)) as texts:
-            ask = Answers(setup, Queries(db), texts)
+        runtime, db = self.runtime, self.indexer.db
+        with closing(Texts(db, runtime.catalog, runtime.detector)) as texts:
+            ask = Answers(runtime, Queries(db), texts)
             runs = list(ask.list_runs(pb.ListRunsRequest(page_size=1000)).runs)
             return {
                 "runs": runs,

@@ -9,7 +9,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from agentbar.daemon.providers.registry import NAMES
+from agentbar.daemon.agents.registry import AGENTS
 
 Span = Annotated[float, Meta(gt=0, le=1e8)]
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
@@ -128,8 +128,8 @@ def _table(value: object, shape: type[_T], name: str) -> _T:
 
 
 def _provider(name: object, place: str) -> str:
-    if not isinstance(name, str) or name not in NAMES:
-        raise ConfigError(f"unknown agent {name!r} in `{place}`. The agents are: {', '.join(NAMES)}.")
+    if not isinstance(name, str) or name not in AGENTS:
+        raise ConfigError(f"unknown agent {name!r} in `{place}`. The agents are: {', '.join(AGENTS)}.")
     return name
 
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import click
 
 from agentbar.daemon import config
+from agentbar.daemon.agents.descriptor import parse_time
 from agentbar.daemon.api.server import CannotListenError, serve
 from agentbar.daemon.clock import Clock
-from agentbar.daemon.index.database import NewerIndexError
-from agentbar.daemon.providers.base import parse_time
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store.database import NewerIndexError
 from agentbar.v1 import location
 from agentbar.v1.release import VERSION
 
@@ -50,11 +50,11 @@ def main(now: int | None, log_file: bool) -> None:
         state_dir = _private_folder(location.state_dir())
         _take_lock(location.lock_path())
         _start_logging(log_file)
-        setup = Setup.of(config.load(location.config_path()), Clock(now), state_dir, Path.home(), os.environ)
+        runtime = Runtime.of(config.load(location.config_path()), Clock(now), state_dir, Path.home(), os.environ)
         sys.setswitchinterval(GIL_SWITCH_SECONDS)
         gc.freeze()
         gc.set_threshold(GC_THRESHOLD)
-        asyncio.run(serve(setup, target))
+        asyncio.run(serve(runtime, target))
     except AlreadyRunningError as error:
         _refuse(str(error), os.EX_TEMPFAIL)
     except (config.ConfigError, NewerIndexError, CannotListenError, location.UnusableSocketPathError) as error:

@@ -6,14 +6,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from agentbar.daemon.api import messages, paging
-from agentbar.daemon.index.link_reasons import Rival, explain_invocation, explain_run
-from agentbar.daemon.index.queries import FIRST_PAGE, Cursor, Place, Queries
-from agentbar.daemon.index.selection import Selection
-from agentbar.daemon.index.texts import Texts
-from agentbar.daemon.lookout import Lookout
+from agentbar.daemon.derive.links.reasons import Rival, explain_invocation, explain_run
+from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.model import LIVE_STATES, Event, Invocation, Run
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.queries.runs import FIRST_PAGE, Cursor, Place, Queries
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.state.chain import Chain
+from agentbar.daemon.store.texts import Texts
 from agentbar.daemon.trace.analysis import analyze, own_time
 from agentbar.v1 import agentbar_pb2 as pb
 
@@ -29,35 +29,35 @@ class TextGoneError(Exception):
 
 
 class Answers:
-    def __init__(self, setup: Setup, queries: Queries, texts: Texts) -> None:
-        self._setup, self._texts = setup, texts
+    def __init__(self, runtime: Runtime, queries: Queries, texts: Texts) -> None:
+        self._runtime, self._texts = runtime, texts
         self.queries = queries
-        self._lookout = Lookout(setup)
+        self._judge = Judge(runtime)
 
     def view_selection(self, where: pb.Filter) -> Selection:
         request_id = self.queries.resolve(where.request)[1] if where.request else ""
-        return messages.selection(where, self._setup.providers, request_id)
+        return messages.selection(where, self._runtime.providers, request_id)
 
     def selection(self, where: pb.Filter) -> Selection:
         """States are judged run by run, so a filter on live ones is first narrowed to what can be live."""
-        selection, lookout = self.view_selection(where), self._lookout
+        selection, judge = self.view_selection(where), self._judge
         if selection.states and selection.states.issubset(LIVE_STATES):
-            lively = self.queries.possibly_live_requests(
-                lookout.now - lookout.limits.open_call, lookout.live_sessions()
-            )
+            lively = self.queries.possibly_live_requests(judge.now - judge.limits.open_call, judge.live_sessions())
             return replace(selection, among=tuple(lively))
         return selection
 
     def find(self, reference: str) -> tuple[Run, Chain]:
         run_id, request_id = self.queries.resolve(reference)
-        chain = self._lookout.judge(self.queries.requests([request_id])[request_id])
+        chain = self._judge.chain(self.queries.requests([request_id])[request_id])
         return next(run for run in chain.runs if run.id == run_id), chain
 
     def get_run(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
         return pb.GetRunResponse(run=self._run_message(*self.find(request.run)))
 
     def get_request(self, request: pb.GetRequestRequest) -> pb.GetRequestResponse:
-        return pb.GetRequestResponse(request=messages.request_message(self.find(request.run)[1], self._setup.providers))
+        return pb.GetRequestResponse(
+            request=messages.request_message(self.find(request.run)[1], self._runtime.providers)
+        )
 
     def list_runs(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
         selection, size = self.selection(request.filter), paging.page_size(request.page_size)
@@ -86,7 +86,7 @@ class Answers:
         selection, size = self.selection(request.filter), paging.page_size(request.page_size)
         found = self._walk(partial(self.queries.request_places, selection), Selection(), request.page_token, size)
         items = (
-            (at, messages.request_message(chain, self._setup.providers))
+            (at, messages.request_message(chain, self._runtime.providers))
             for at, _, chain in found
             if not selection.states or chain.verdict.state in selection.states
         )
@@ -179,7 +179,7 @@ class Answers:
         after, batch = paging.cursor(token, FIRST_PAGE), size + 1
         while places := lister(after, batch):
             requests = self.queries.requests({place.request_id for place in places})
-            chains = {request_id: self._lookout.judge(members) for request_id, members in requests.items()}
+            chains = {request_id: self._judge.chain(members) for request_id, members in requests.items()}
             runs = {run.id: run for members in requests.values() for run in members}
             for place in places:
                 chain = chains[place.request_id]
@@ -193,7 +193,7 @@ class Answers:
         return self._texts.read(copy_id, event.offset, event.kind, event.length, event.call_id, event.preview)
 
     def _run_message(self, run: Run, chain: Chain, files: bool = True) -> pb.Run:
-        return messages.run_message(run, chain.verdicts[run.id], self._setup.providers, files)
+        return messages.run_message(run, chain.verdicts[run.id], self._runtime.providers, files)
 
     def _invocation_message(self, invocation: Invocation) -> pb.Invocation:
         return messages.invocation_message(invocation, self.queries.children_of(invocation.id, MAX_CHILD_IDS))

@@ -6,10 +6,10 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 from agentbar.daemon.api import messages
 from agentbar.daemon.api.paging import REPLY_BYTES
-from agentbar.daemon.index.queries import UnknownRunError
-from agentbar.daemon.index.selection import Selection
-from agentbar.daemon.monitor import Progress, Snapshot
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.live.monitor import Progress, Snapshot
+from agentbar.daemon.queries.runs import UnknownRunError
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.state.chain import Chain
 from agentbar.v1 import agentbar_pb2 as pb
 
@@ -23,9 +23,9 @@ class StoppingError(Exception):
 class Broadcast:
     """Lives on the event loop."""
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-        self._snapshot = Snapshot([], {}, Progress(), setup.clock.now())
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._snapshot = Snapshot([], {}, Progress(), runtime.clock.now())
         self._changed = asyncio.Event()
         self._rows: dict[int, tuple[Chain, _Row]] = {}
         self._views: dict[Selection, pb.ActiveView] = {}
@@ -99,13 +99,13 @@ class Broadcast:
 
     def _row(self, chain: Chain) -> _Row:
         if id(chain) not in self._rows:
-            message = messages.request_message(chain, self._setup.providers)
+            message = messages.request_message(chain, self._runtime.providers)
             self._rows[id(chain)] = chain, (message, message.ByteSize())
         return self._rows[id(chain)][1]
 
     def _build(self, chains: list[Chain]) -> pb.ActiveView:
         view = pb.ActiveView(
-            progress=progress_message(self._snapshot.progress), clock_frozen=self._setup.clock.frozen_at is not None
+            progress=progress_message(self._snapshot.progress), clock_frozen=self._runtime.clock.frozen_at is not None
         )
         messages.set_time(view.time, self._snapshot.now)
         rows = list(map(self._row, chains))

@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Mapping
 
+from agentbar.daemon.agents.descriptor import Agent
 from agentbar.daemon.api import messages, paging
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.api.graph_nodes import to_messages
-from agentbar.daemon.providers.base import Provider
 from agentbar.daemon.trace.graph import RunTrace, lay_out
 from agentbar.v1 import agentbar_pb2 as pb
 
@@ -22,7 +22,7 @@ class GraphExpiredError(Exception):
 
 
 class Graphs:
-    def __init__(self, providers: Mapping[str, Provider]) -> None:
+    def __init__(self, providers: Mapping[str, Agent]) -> None:
         self._providers = providers
         self._kept: dict[str, tuple[float, pb.GetGraphResponse]] = {}
         self._lock = threading.Lock()

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from agentbar.daemon.index.selection import Selection
-from agentbar.daemon.index.sources import displayable
+from agentbar.daemon.agents.descriptor import Agent
 from agentbar.daemon.model import (
     WILDCARD,
     Confidence,
@@ -21,9 +20,10 @@ from agentbar.daemon.model import (
     Tokens,
     Verdict,
 )
-from agentbar.daemon.providers.base import Provider
+from agentbar.daemon.queries.selection import Selection
 from agentbar.daemon.state.active import shown_children
 from agentbar.daemon.state.chain import Chain
+from agentbar.daemon.store.sources import displayable
 from agentbar.daemon.text import one_line
 from agentbar.daemon.trace.analysis import Totals, cache_hit_rate, total
 from agentbar.v1 import agentbar_pb2 as pb
@@ -44,7 +44,7 @@ class InvalidRequestError(ValueError):
     pass
 
 
-def selection(where: pb.Filter, providers: Mapping[str, Provider], request_id: str) -> Selection:
+def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str) -> Selection:
     for name in set(where.providers) - providers.keys():
         raise InvalidRequestError(f"Unknown provider {name[:40]!r}. The providers are: {', '.join(providers)}.")
     for number in set(where.states) - set(STATES.values()):
@@ -71,7 +71,7 @@ def set_time(field: Timestamp, at: int) -> None:
         field.seconds, field.nanos = at // 1_000, at % 1_000 * 1_000_000
 
 
-def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Provider], files: bool = True) -> pb.Run:
+def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Agent], files: bool = True) -> pb.Run:
     message = pb.Run(
         id=run.id,
         provider=run.provider,
@@ -102,7 +102,7 @@ def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Provider], f
     return message
 
 
-def request_message(chain: Chain, providers: Mapping[str, Provider]) -> pb.RequestSummary:
+def request_message(chain: Chain, providers: Mapping[str, Agent]) -> pb.RequestSummary:
     root, *children = (
         run_message(run, chain.verdicts[run.id], providers, files=False)
         for run in (chain.root, *shown_children(chain, MAX_CHILDREN))
@@ -196,7 +196,7 @@ def _set_usage(message: pb.Run | pb.Totals, tokens: Tokens | None, cost: float |
         message.cost.unpriced_models.extend(model[:FIELD_LENGTH] for model in unpriced[:20])
 
 
-def _resume_command(run: Run, provider: Provider) -> str:
+def _resume_command(run: Run, provider: Agent) -> str:
     words = provider.resume(run.writer)
     if not words or run.source_missing or run.writer.id.startswith("-"):  # An id must not pass for an option.
         return ""

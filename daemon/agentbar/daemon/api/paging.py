@@ -6,7 +6,7 @@ from typing import TypeVar
 from google.protobuf.message import Message
 
 from agentbar.daemon.api.messages import InvalidRequestError
-from agentbar.daemon.index.queries import FIRST_PAGE, Cursor
+from agentbar.daemon.queries.runs import FIRST_PAGE, Cursor
 
 DEFAULT_PAGE_SIZE = 100
 MAX_PAGE_SIZE = 1_000

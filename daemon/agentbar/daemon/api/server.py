@@ -13,9 +13,9 @@ from grpc_reflection.v1alpha import reflection
 
 from agentbar.daemon.api.broadcast import Broadcast
 from agentbar.daemon.api.service import Service
-from agentbar.daemon.engine import Engine
-from agentbar.daemon.monitor import Snapshot
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.ingest.engine import Engine
+from agentbar.daemon.live.monitor import Snapshot
+from agentbar.daemon.runtime import Runtime
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import location
 from agentbar.v1.agentbar_pb2_grpc import add_AgentBarServiceServicer_to_server
@@ -31,8 +31,8 @@ class CannotListenError(Exception):
     pass
 
 
-async def serve(setup: Setup, target: str) -> None:
-    loop, stopping, broadcast = asyncio.get_running_loop(), asyncio.Event(), Broadcast(setup)
+async def serve(runtime: Runtime, target: str) -> None:
+    loop, stopping, broadcast = asyncio.get_running_loop(), asyncio.Event(), Broadcast(runtime)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stopping.set)
 
@@ -40,9 +40,9 @@ async def serve(setup: Setup, target: str) -> None:
         loop.call_soon_threadsafe(broadcast.publish, snapshot)
 
     with ExitStack() as cleanup:
-        engine = Engine(setup, publish)
+        engine = Engine(runtime, publish)
         cleanup.callback(engine.stop)
-        service = Service(setup, engine, broadcast, stopping.set)
+        service = Service(runtime, engine, broadcast, stopping.set)
         cleanup.callback(service.close)
         server = await _server(service, target)
         await server.start()

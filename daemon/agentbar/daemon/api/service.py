@@ -15,14 +15,14 @@ from agentbar.daemon.api.answers import Answers, TextGoneError
 from agentbar.daemon.api.broadcast import Broadcast, StoppingError
 from agentbar.daemon.api.graphs import GraphExpiredError, Graphs
 from agentbar.daemon.api.status import Status
-from agentbar.daemon.engine import Engine
-from agentbar.daemon.index import database
-from agentbar.daemon.index.forget import select_runs
-from agentbar.daemon.index.indexer import StorageError
-from agentbar.daemon.index.queries import AmbiguousRunError, Queries, UnknownRunError
-from agentbar.daemon.index.selection import Selection
-from agentbar.daemon.index.texts import Texts
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.ingest.engine import Engine
+from agentbar.daemon.ingest.indexer import StorageError
+from agentbar.daemon.queries.runs import AmbiguousRunError, Queries, UnknownRunError
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store import database
+from agentbar.daemon.store.forget import select_runs
+from agentbar.daemon.store.texts import Texts
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1.agentbar_pb2_grpc import AgentBarServiceServicer
 
@@ -56,10 +56,10 @@ async def _as_status(context: Context) -> AsyncIterator[None]:
 
 
 class Service(AgentBarServiceServicer):
-    def __init__(self, setup: Setup, engine: Engine, broadcast: Broadcast, shut_down: Callable[[], None]) -> None:
-        self._setup, self._engine, self._broadcast, self._shut_down = setup, engine, broadcast, shut_down
-        self._status = Status(setup, engine)
-        self._graphs = Graphs(setup.providers)
+    def __init__(self, runtime: Runtime, engine: Engine, broadcast: Broadcast, shut_down: Callable[[], None]) -> None:
+        self._runtime, self._engine, self._broadcast, self._shut_down = runtime, engine, broadcast, shut_down
+        self._status = Status(runtime, engine)
+        self._graphs = Graphs(runtime.providers)
         self._workers = ThreadPoolExecutor(WORKERS, "query")
         self._local = threading.local()
 
@@ -159,11 +159,11 @@ class Service(AgentBarServiceServicer):
         local, generation = self._local, self._engine.generation
         try:
             if getattr(local, "generation", None) != generation:
-                local.db, local.generation = database.open_for_reading(self._setup.index_path), generation
+                local.db, local.generation = database.open_for_reading(self._runtime.index_path), generation
             local.db.execute("BEGIN")
             try:
-                with closing(Texts(local.db, self._setup.catalog, self._setup.detector)) as texts:
-                    return question(Answers(self._setup, Queries(local.db), texts))
+                with closing(Texts(local.db, self._runtime.catalog, self._runtime.detector)) as texts:
+                    return question(Answers(self._runtime, Queries(local.db), texts))
             finally:
                 local.db.rollback()
         except sqlite3.DatabaseError as error:

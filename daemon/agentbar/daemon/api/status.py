@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from agentbar.daemon.api.broadcast import progress_message
 from agentbar.daemon.api.messages import set_time
-from agentbar.daemon.engine import Engine
-from agentbar.daemon.index import database
-from agentbar.daemon.index.census import Census, take_census
-from agentbar.daemon.index.sources import displayable
-from agentbar.daemon.setup import Setup
+from agentbar.daemon.ingest.engine import Engine
+from agentbar.daemon.queries.counts import IndexCounts, count_index
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store import database
+from agentbar.daemon.store.sources import displayable
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import location
 from agentbar.v1.release import VERSION
@@ -56,26 +56,26 @@ _PROBLEMS = {
 
 
 class Status:
-    def __init__(self, setup: Setup, engine: Engine) -> None:
-        self._setup, self._engine = setup, engine
-        self._started_at = setup.clock.now()
-        self._census: tuple[object, Census] | None = None
+    def __init__(self, runtime: Runtime, engine: Engine) -> None:
+        self._runtime, self._engine = runtime, engine
+        self._started_at = runtime.clock.now()
+        self._counts: tuple[object, IndexCounts] | None = None
 
     def report(self, db: sqlite3.Connection) -> pb.GetStatusResponse:
-        setup, indexer = self._setup, self._engine.indexer
-        progress, census, work = self._engine.progress, self._current_census(db), indexer.work
+        runtime, indexer = self._runtime, self._engine.indexer
+        progress, counts, work = self._engine.progress, self._current_counts(db), indexer.work
         report = pb.GetStatusResponse(
             version=VERSION,
             pid=os.getpid(),
             hostname=socket.gethostname(),
             progress=progress_message(progress),
-            providers=[self._provider(name, census) for name in setup.providers],
-            problems=self._problems(census),
-            run_count=sum(census.runs.values()),
-            invocation_count=census.invocations,
-            edge_count=census.edges,
-            index_path=displayable(str(setup.index_path)),
-            index_bytes=database.size_on_disk(setup.index_path),
+            providers=[self._provider(name, counts) for name in runtime.providers],
+            problems=self._problems(counts),
+            run_count=sum(counts.runs.values()),
+            invocation_count=counts.invocations,
+            edge_count=counts.edges,
+            index_path=displayable(str(runtime.index_path)),
+            index_bytes=database.size_on_disk(runtime.index_path),
             schema_version=database.schema_version(),
             config_path=displayable(str(location.config_path())),
             work=pb.Work(
@@ -86,51 +86,51 @@ class Status:
             ),
         )
         set_time(report.started_at, self._started_at)
-        set_time(report.time, setup.clock.now())
+        set_time(report.time, runtime.clock.now())
         return report
 
-    def _current_census(self, db: sqlite3.Connection) -> Census:
+    def _current_counts(self, db: sqlite3.Connection) -> IndexCounts:
         written = self._engine.generation, self._engine.indexer.work.rows_written
-        if self._census is None or self._census[0] != written:
-            self._census = written, take_census(db)
-        return self._census[1]
+        if self._counts is None or self._counts[0] != written:
+            self._counts = written, count_index(db)
+        return self._counts[1]
 
-    def _provider(self, name: str, census: Census) -> pb.ProviderStatus:
-        watcher, files = self._engine.indexer.watcher, census.files[name]
+    def _provider(self, name: str, counts: IndexCounts) -> pb.ProviderStatus:
+        watcher, files = self._engine.indexer.watcher, counts.files[name]
         roots = [
-            (root.path, os.path.isdir(root.path)) for root in self._setup.catalog.roots if root.provider.name == name
+            (root.path, os.path.isdir(root.path)) for root in self._runtime.catalog.roots if root.provider.name == name
         ]
         return pb.ProviderStatus(
             provider=name,
-            enabled=self._setup.config.provider(name).enabled,
+            enabled=self._runtime.config.provider(name).enabled,
             roots=[
                 pb.Root(path=displayable(path), exists=exists, watched=exists and watcher.covers(path))
                 for path, exists in roots
             ],
-            run_count=census.runs.get(name, 0),
+            run_count=counts.runs.get(name, 0),
             file_count=files.present,
             not_understood_file_count=files.not_understood,
             skipped_line_count=files.skipped_lines,
             missing_file_count=files.missing,
         )
 
-    def _problems(self, census: Census) -> Iterator[pb.Problem]:
-        engine, indexer, config = self._engine, self._engine.indexer, self._setup.config
+    def _problems(self, counts: IndexCounts) -> Iterator[pb.Problem]:
+        engine, indexer, config = self._engine, self._engine.indexer, self._runtime.config
         if engine.failure:
-            yield _problem("cannot_write", {str(self._setup.index_path): engine.failure})
-        for code, troubled in census.troubled.items():
+            yield _problem("cannot_write", {str(self._runtime.index_path): engine.failure})
+        for code, troubled in counts.troubled.items():
             yield _problem(code, troubled.examples, troubled.count)
         extra_roots = (root for table in config.providers.values() if table.enabled for root in table.extra_roots)
         for code, paths in (
-            ("unreadable_folder", indexer.scout.unreadable_folders),
+            ("unreadable_folder", indexer.discovery.unreadable_folders),
             ("watch_failed", indexer.watcher.failures()),
             ("missing_root", {root: "" for root in extra_roots if not os.path.isdir(root)}),
         ):
             if paths:
                 yield _problem(code, paths, noun="folder")
-        if indexer.scout.overflowed_lately:
+        if indexer.discovery.overflowed_lately:
             yield _problem("watch_overflow", {})
-        if aside := database.set_aside(self._setup.index_path):
+        if aside := database.set_aside(self._runtime.index_path):
             yield _problem("index_set_aside", dict.fromkeys(map(str, aside), ""))
 
 

@@ -1,0 +1,1 @@
+"""One folder for each agent, and the recorder that they all talk to."""

@@ -1,0 +1,26 @@
+"""Work that Claude Code and Qwen Code leave running after a call, until a `<task-notification>` reports its end."""
+
+from agentbar.daemon.agents.recorder import Recorder
+from agentbar.daemon.agents.strings import tagged
+
+MAX_REMEMBERED = 200
+NOTIFICATION = "<task-notification>"
+
+
+def remember(table: dict[str, str], key: str, value: str) -> None:
+    """Parsers' fields are saved at every read, so the oldest entry makes room."""
+    table[key] = value
+    if len(table) > MAX_REMEMBERED:
+        del table[next(iter(table))]
+
+
+def reports_end(text: str) -> bool:
+    return tagged(text, "status") not in ("", "running", "pending")
+
+
+def notify(text: str, tasks: dict[str, str], at: int, out: Recorder) -> None:
+    """The model is woken with news of some `tasks`, which maps each to the call that started it."""
+    out.note(at, text)
+    for notice in filter(reports_end, text.split(NOTIFICATION)[1:]):
+        out.finish(at, tasks.pop(tagged(notice, "task-id"), "") or tagged(notice, "tool-use-id"))
+    out.wake(at)

@@ -1,0 +1,64 @@
+"""The folders in which this user's agents keep their logs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentbar.daemon.agents.descriptor import Agent, LogKind
+from agentbar.daemon.sources import files
+from agentbar.daemon.sources.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    provider: Agent
+    tree: Tree[LogKind]
+
+    @property
+    def path(self) -> str:
+        return self.tree.root
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    root: Root
+    kind: LogKind
+    path: str
+
+    def stamp(self) -> tuple[str, int, float]:
+        """Like `files.stamp`, but it also changes with the log's companions."""
+        text, size, modified = files.stamp(self.path)
+        if text and self.kind.companions:
+            for companion in self.kind.companions(self.path):
+                more, _, also_modified = files.stamp(companion)
+                text, modified = text + (more or ";"), max(modified, also_modified)
+        return text, size, modified
+
+
+class Catalog:
+    def __init__(self, providers: Mapping[Agent, Sequence[str]], home: Path, environment: Mapping[str, str]) -> None:
+        """`providers` gives each one's extra roots."""
+        self.roots: list[Root] = []
+        for provider, extra in providers.items():
+            paths: dict[str, str] = {}
+            for path in (*map(str, provider.roots(home, environment)), *extra):
+                paths.setdefault(os.path.realpath(path), os.path.abspath(path))
+            patterns = [(kind.pattern, kind) for kind in provider.logs]
+            self.roots += [Root(provider, Tree(path, patterns)) for path in paths.values()]
+
+    def folders_to_watch(self) -> dict[str, bool]:
+        """With whether the folders below each matter too."""
+        folders = {
+            os.path.join(root.path, name): False for root in self.roots for name in root.provider.presence_folders
+        }
+        for root in self.roots:
+            for folder, deep in root.tree.anchors().items():
+                folders[folder] = deep or folders.get(folder, False)
+        return folders
+
+    def log_at(self, path: str) -> Log | None:
+        for root in self.roots:
+            if kind := root.tree.match(path):
+                return Log(root, kind, path)
+        return None

@@ -1,0 +1,47 @@
+"""What Claude Code's status files say about a session."""
+
+import sys
+from functools import cached_property
+
+from agentbar.daemon.agents.pidfiles import PidFile, PidFilePresence
+from agentbar.daemon.model import Activity, Presence, Session, Tail, Tool
+from agentbar.daemon.sources.files import read_small
+
+
+def _activity(file: PidFile, tail: Tail) -> Activity | None:
+    if file.status == "busy":
+        return Activity.BUSY
+    if file.status == "waiting" and file.waiting_for != "dialog open":
+        asks = any(call.tool is Tool.QUESTION for call in tail.open_calls.values())
+        is_input = file.waiting_for == "input needed" or (asks and file.waiting_for != "permission prompt")
+        return Activity.INPUT if is_input else Activity.APPROVAL
+    # The user's own dialog can cover a running turn.
+    is_idle = file.status in ("idle", "shell") or (file.status == "waiting" and tail.ending)
+    return Activity.IDLE if is_idle else None
+
+
+class ClaudePresence(PidFilePresence):
+    def presence(self, session: Session, tail: Tail) -> Presence:
+        file, alive = self.process(session.parent_session or session.id, session.leaves_presence)
+        if not (file and alive):
+            return Presence(alive)
+        if not session.parent_session and (activity := _activity(file, tail)):
+            return Presence(True, activity, file.status_updated_at)
+        return Presence(file.started_at <= tail.last_at)
+
+    def alive(self, file: PidFile) -> bool | None:
+        if file.pid_domain and not self._is_ours(file.pid_domain):
+            return None
+        return self.processes.alive(file.pid, start_ticks=file.proc_start, started_by=file.started_at)
+
+    def _is_ours(self, domain: str) -> bool:
+        """A domain on Linux is `linux:<machine id>:<pid namespace>`."""
+        platform, _, rest = domain.partition(":")
+        if platform != "linux":
+            return platform == sys.platform
+        machine, _, namespace = rest.partition(":")
+        return namespace == self.processes.pid_namespace and (not machine or self._machine in ("", machine))
+
+    @cached_property
+    def _machine(self) -> str:
+        return read_small("/etc/machine-id").decode(errors="replace").strip()

@@ -1,0 +1,193 @@
+"""Follows a call to its end, which may come through polls and events long after its own output."""
+
+from urllib.parse import unquote
+from zlib import crc32
+
+from msgspec import Struct, field
+
+from agentbar.daemon.agents.codex.commands import command_text
+from agentbar.daemon.agents.codex.records import AgentNews, CollabItem, CommandEnd, McpItem, Output, PatchEnd
+from agentbar.daemon.agents.codex.replies import CELL, Reply, read_reply
+from agentbar.daemon.agents.descriptor import parse_time
+from agentbar.daemon.agents.recorder import MAX_PENDING_CALLS, Recorder
+from agentbar.daemon.model import Gate
+
+SHORTEST_YIELD_MS = 250  # A script that returns sooner has left no command running.
+PATCH_APPLIED = "Success. Updated the following files"
+
+
+def checksum(command: str) -> int:
+    return crc32(command.encode())
+
+
+class Job(Struct, omit_defaults=True, gc=False):
+    files: list[str] = field(default_factory=list)  # That its patches name, until an event says what became of them.
+    running: list[str] = field(default_factory=list)  # The handles of its work that goes on.
+    ended: list[str] = field(default_factory=list)
+    polls: str = ""  # The call whose work this one only asks about,
+    handle: str = ""  # and which part of it.
+    follow_up: str = ""  # The label of a task for a sub-agent whose id is not yet known.
+    plain: bool = False  # It runs one command, whose output is all that it has to show.
+    shown: bool = False
+    script: bool = False
+    silent: bool = False  # The script may not print its commands' output.
+    owed: int = 0  # How many of the script's commands have not been seen to end.
+    expected: list[int] = field(default_factory=list)  # Checksums of those that were recorded from its text.
+
+
+class Jobs(Struct, omit_defaults=True):
+    by_call: dict[str, Job] = field(default_factory=dict)
+    itemized: bool = False  # This version writes an item when each command or patch ends.
+
+    def add(self, call_id: str, job: Job, out: Recorder) -> None:
+        if len(self.by_call) > MAX_PENDING_CALLS:
+            self._forget_closed(out)
+        self.by_call[call_id] = job
+
+    def poll(self, handle: str, *, script: bool = False) -> Job | None:
+        owner = self._owner(handle)
+        return Job(polls=owner, handle=handle, script=script) if owner else None
+
+    def settle(self, at: int, out: Recorder) -> None:
+        """The turn is over, and only work that is known to run outlives it."""
+        for call_id, job in self.by_call.items():
+            if not job.running:
+                out.finish(at, call_id)
+        self._forget_closed(out)
+
+    def reply(self, stamp: str | None, output: Output, out: Recorder) -> None:
+        call_id = output.call_id or output.id or ""
+        job = self.by_call.get(call_id)
+        if job and job.shown:
+            del self.by_call[call_id]
+            return
+        at, reply = parse_time(stamp), read_reply(output)
+        if job and job.polls:
+            call_id, job = self._polled(at, call_id, reply, out)
+        if job is None:
+            if reply.child:
+                out.identify(call_id, reply.child)
+            out.result(at, call_id, reply.text, failed=reply.failed)
+            return
+        job.running += [handle for handle in reply.running if handle not in job.running + job.ended]
+        if job.files and self._applied(job, reply):
+            out.changed(job.files)
+        continues = bool(job.running) or (job.owed > reply.exits and self._outlasted(at, call_id, reply, out))
+        out.result(at, call_id, reply.text, failed=reply.failed, continues=continues)
+        if not continues:
+            del self.by_call[call_id]
+
+    def command_ended(self, stamp: str | None, started_at: int, end: CommandEnd, out: Recorder) -> None:
+        if end.source in ("user_shell", "unified_exec_interaction"):
+            return
+        command, handle = command_text(end.command), str(end.process_id)
+        call_id, mark = end.call_id or end.id or "", checksum(command)
+        if call_id not in self.by_call:
+            call_id = self._owner(handle) or self._script(out, mark)
+        job = self.by_call.get(call_id)
+        if job is None:
+            if not out.in_run:  # The line is being read back.
+                out.result(0, call_id, end.aggregated_output or "")
+            return
+        if mark in job.expected:
+            job.expected.remove(mark)
+        elif job.script:
+            job.plain = False
+            out.command(call_id, command, _directory(end.cwd or ""), at=started_at)
+        if job.plain and self.itemized and call_id in out.open_calls:
+            out.result(parse_time(stamp), call_id, end.aggregated_output or "", failed=bool(end.exit_code))
+            job.shown = True
+            return
+        job.owed -= job.script
+        job.ended = [*job.ended[-MAX_PENDING_CALLS:], handle]
+        job.running = [other for other in job.running if other != handle]
+        self._show_output(parse_time(stamp), call_id, job, end, out)
+
+    def patch_ended(self, end: PatchEnd, out: Recorder) -> None:
+        if job := self.by_call.get(end.call_id or end.id or "") or self.by_call.get(self._script(out)):
+            job.files = []
+        if end.changes and end.success and end.status in (None, "completed"):
+            out.changed(path for old, change in end.changes.items() for path in (old, change.move_path or ""))
+
+    def agent_news(self, news: AgentNews, out: Recorder) -> None:
+        call_id, child = news.event_id or news.id or "", news.agent_thread_id or ""
+        job = self.by_call.get(call_id)
+        if job and job.follow_up:
+            out.delegate(call_id, job.follow_up, "", child)
+        elif news.kind in (None, "started"):
+            out.identify(call_id, child)
+
+    def nested_call(self, item: McpItem | CollabItem, out: Recorder) -> None:
+        """A tool that a script used. A direct call has been recorded from its arguments."""
+        direct = item.id in out.open_calls
+        if isinstance(item, McpItem):
+            if not direct and isinstance(item.arguments, dict):
+                out.mcp(self._script(out), item.server, item.tool, item.arguments)
+        elif item.tool in ("spawn_agent", "send_input"):
+            for child in item.receiver_thread_ids or ():
+                if direct:
+                    out.identify(item.id or "", child)
+                else:
+                    out.delegate(self._script(out), item.tool, item.prompt or "", child)
+
+    def _polled(self, at: int, call_id: str, reply: Reply, out: Recorder) -> tuple[str, Job | None]:
+        """Answer a poll with nothing, and give the call that its output belongs to."""
+        poll = self.by_call.pop(call_id)
+        job = self.by_call.get(poll.polls)
+        if job is None:
+            return call_id, None
+        out.result(at, call_id, "")
+        if reply.exits or reply.failed or not poll.script:  # A script need not print that the process still runs.
+            job.running = [handle for handle in job.running if handle != poll.handle]
+        return poll.polls, job
+
+    def _show_output(self, at: int, call_id: str, job: Job, end: CommandEnd, out: Recorder) -> None:
+        """Record a command's output from its event only if no reply is about to repeat it."""
+        call = out.open_calls.get(call_id)
+        if call and not job.owed:
+            call.gate = Gate.CLEAR
+        polled = any(other.polls == call_id for other in self.by_call.values())
+        awaited = bool(call) or polled or any(handle.startswith(CELL) for handle in job.running)
+        if awaited and not job.silent:
+            return
+        continues = awaited or bool(job.running) or job.owed > 0
+        out.result(at, call_id, end.aggregated_output or "", failed=bool(end.exit_code), continues=continues)
+        if call:  # The script itself is still unanswered.
+            out.open_calls[call_id] = call
+            out.tail.background.remove(call_id)
+        elif not continues:
+            del self.by_call[call_id]
+
+    def _applied(self, job: Job, reply: Reply) -> bool:
+        if job.script:
+            return not (self.itemized or reply.failed or reply.running)
+        return PATCH_APPLIED in reply.text or (reply.exits > 0 and not reply.failed)
+
+    def _outlasted(self, at: int, call_id: str, reply: Reply, out: Recorder) -> bool:
+        """Whether a script's command may still run, though the script did not print its handle."""
+        call = out.memory.calls.get(call_id)
+        return self.itemized and not reply.failed and call is not None and at - call.at >= SHORTEST_YIELD_MS
+
+    def _owner(self, handle: str) -> str:
+        for call_id, job in reversed(self.by_call.items()):
+            if handle in job.running or handle in job.ended:
+                return call_id
+        return ""
+
+    def _script(self, out: Recorder, mark: int | None = None) -> str:
+        """The script that an event most likely belongs to, since events do not name it."""
+        latest = unanswered = ""
+        for call_id, job in self.by_call.items():
+            if mark in job.expected:
+                return call_id
+            if job.script and not (job.polls or job.shown):
+                latest = call_id
+                unanswered = call_id if call_id in out.open_calls else unanswered
+        return unanswered or latest
+
+    def _forget_closed(self, out: Recorder) -> None:
+        self.by_call = {call_id: job for call_id, job in self.by_call.items() if call_id in out.memory.calls}
+
+
+def _directory(place: str) -> str:
+    return unquote(place.removeprefix("file://")) if place.startswith("file://") else place

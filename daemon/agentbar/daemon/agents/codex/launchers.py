@@ -1,0 +1,45 @@
+"""The command lines that start Codex."""
+
+from agentbar.daemon.launches.launcher import ANY_WORD, Launcher
+from agentbar.daemon.launches.options import Grammar
+from agentbar.daemon.model import Mode
+
+_CODEX = Launcher(
+    "codex",
+    ("codex", "@openai/codex"),
+    Grammar(
+        valued="-a --ask-for-approval --add-dir --base -C --cd --color --commit -c --config --disable --enable "
+        "--local-provider -m --model -o --output-last-message --output-schema -p --profile --remote "
+        "--remote-auth-token-env -s --sandbox --title -i --image",
+    ),
+    mcp_tools=("codex", "codex-reply", "ask-codex"),
+    homes=("CODEX_HOME",),
+    mode=Mode.INTERACTIVE,
+    other_commands=ANY_WORD,
+    subcommands="exec e review resume fork help",
+    inert="-V help",
+    headless="exec e review",
+    directory="-C --cd",
+    moves="--worktree",
+    resume="resume fork",
+    latest="--last",
+    fork="fork",
+    traceless="--ephemeral",
+)
+
+_CODEX_PLUGIN = Launcher(
+    "codex",
+    ("codex-companion.mjs",),
+    Grammar(valued="--base -C --cwd --effort -m --model --prompt-file --scope"),
+    splits_operand=True,
+    joins_operands=True,
+    other_commands=ANY_WORD,
+    needs="task review adversarial-review",
+    subcommands="task review adversarial-review",
+    moves="task review adversarial-review",  # To the root of the repository.
+    latest="--resume --resume-last",
+    detached="--background",
+    traceless="review adversarial-review",
+)
+
+LAUNCHERS = (_CODEX, _CODEX_PLUGIN)

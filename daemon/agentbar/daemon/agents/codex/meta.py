@@ -1,0 +1,38 @@
+"""What a rollout says about its thread: who started it, and how."""
+
+from agentbar.daemon.agents.arguments import dig
+from agentbar.daemon.agents.codex.records import Meta, TurnStarted
+from agentbar.daemon.agents.strings import at_least
+from agentbar.daemon.model import Mode, Session
+
+FIRST_LOCKING_VERSION = (0, 177)  # The oldest that is known to hold a lock for each loaded thread.
+
+_SCREENS = ("codex-tui", "codex_vscode", "Codex Desktop")
+_TRIGGERS = {"exec": Mode.HEADLESS, "user": Mode.INTERACTIVE}
+
+
+def describe(session: Session, meta: Meta) -> None:
+    session.directory = meta.cwd or ""
+    session.mode = _mode(meta)
+    if session.mode is Mode.SUBAGENT:
+        spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")
+        session.parent_session = spawner or meta.parent_thread_id or ""
+        role = dig(meta.source, "subagent") or dig(meta.source, "subagent", "other")
+        session.title = meta.agent_path or meta.agent_nickname or role
+    session.leaves_presence = at_least(meta.cli_version or "", FIRST_LOCKING_VERSION)
+
+
+def follow_trigger(session: Session, turn: TurnStarted) -> None:
+    """A thread that a person began can be resumed by a program, and the other way round."""
+    if session.mode in _TRIGGERS.values():
+        session.mode = _TRIGGERS.get(dig(turn.turn_attribution, "turn_trigger"), session.mode)
+
+
+def _mode(meta: Meta) -> Mode:
+    named = isinstance(meta.source, dict) and "subagent" in meta.source
+    if named or meta.thread_source == "subagent" or meta.parent_thread_id:
+        return Mode.SUBAGENT
+    if meta.source in ("exec", "mcp") or meta.originator == "codex_exec":
+        return Mode.HEADLESS
+    # Any client of the app server has the source `vscode`, and some of them are programs.
+    return Mode.INTERACTIVE if meta.source == "cli" or meta.originator in _SCREENS else Mode.UNKNOWN

@@ -1,0 +1,85 @@
+"""What Codex leaves outside a rollout: a lock for each loaded thread, allow rules, and a debug log of approvals."""
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+
+from agentbar.daemon.agents.codex.rules import Rule, allowed, parse_rules
+from agentbar.daemon.agents.descriptor import PresenceReader
+from agentbar.daemon.model import Gate, OpenCall, Presence, Session, Tail, Tool
+from agentbar.daemon.sources.databases import read_only
+from agentbar.daemon.sources.files import read_small
+
+LOCKS = "thread-writer-locks"
+CLOCK_SLACK_MS = 1_000
+
+_ANSWERS = """
+    SELECT ts * 1000 + ts_nanos / 1000000, feedback_log_body FROM logs
+    WHERE thread_id = ? AND ts >= ? AND feedback_log_body LIKE '%Approval {%' LIMIT 200
+"""
+_SCRIPTED = ("exec", "apply_patch")
+_ANSWERED_ID = re.compile(r'op[=:] ?\w*Approval \{ id: "([^"]+)"')
+
+
+class LockPresence(PresenceReader):
+    def sessions(self) -> Collection[str]:
+        return [thread for thread, lock in (self._locks or {}).items() if self.processes.locked(lock)]
+
+    def presence(self, session: Session, tail: Tail) -> Presence:
+        alive = self._alive(session, tail)
+        gated = [call for call in tail.open_calls.values() if call.gate is not Gate.CLEAR]
+        if alive is False or not gated:
+            return Presence(alive)
+        cleared = {call.id for call in gated if call.tool is Tool.SHELL and allowed(call.summary, self._rules)}
+        if waiting := [call for call in gated if call.id not in cleared]:
+            cleared |= self._answered(session.id, waiting)
+        return Presence(alive, cleared=frozenset(cleared))
+
+    def _alive(self, session: Session, tail: Tail) -> bool | None:
+        if self._locks is None:
+            return None
+        lock = self._locks.get(session.id)
+        if lock is None:  # The next Codex to start removes the lock that a crash left.
+            return False if session.leaves_presence and self.processes.has_proc else None
+        # A lock newer than the last record belongs to a process that resumed the thread.
+        return self.processes.locked(lock) and lock.st_mtime * 1000 <= tail.last_at + CLOCK_SLACK_MS
+
+    @cached_property
+    def _locks(self) -> dict[str, os.stat_result] | None:
+        try:
+            names = os.listdir(self.root / LOCKS)
+        except OSError:
+            return None
+        locks = {}
+        for name in names:
+            if name.endswith(".lock") and not name.startswith("."):
+                with suppress(OSError):
+                    locks[name.removesuffix(".lock")] = (self.root / LOCKS / name).stat()
+        return locks
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        return [rule for path in self.root.glob("rules/*.rules") for rule in parse_rules(read_small(path))]
+
+    def _answered(self, thread: str, calls: list[OpenCall]) -> set[str]:
+        answered: set[str] = set()
+        for at, call_id in self._answers(thread, min(call.at for call in calls)):
+            # What a script runs is approved under an id of its own, which the rollout does not hold yet.
+            nested = call_id.startswith("exec-")
+            scripts = [call.id for call in calls if nested and call.name in _SCRIPTED and call.at <= at]
+            answered.update(scripts, (call.id for call in calls if call.id == call_id))
+        return answered
+
+    def _answers(self, thread: str, since: int) -> list[tuple[int, str]]:
+        newest = max(self.root.glob("logs_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
+        if newest is None:
+            return []
+        try:
+            with read_only(newest) as database:
+                rows = database.execute(_ANSWERS, (thread, since // 1000)).fetchall()
+        except OSError:
+            return []  # The wait is only an estimate with or without this log.
+        found = ((at, _ANSWERED_ID.search(str(body))) for at, body in rows)
+        return [(at, answer[1]) for at, answer in found if answer and isinstance(at, int)]

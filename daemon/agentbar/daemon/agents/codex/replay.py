@@ -1,0 +1,79 @@
+"""Finds where a fork's or a sub-agent's own records begin, after the copy of its parent's history.
+
+It needs no other file, so the answer is the same whether the parent is read first, last or never.
+"""
+
+import re
+
+from msgspec import Struct
+
+from agentbar.daemon.agents.codex.prompts import prompt_in, task_in
+from agentbar.daemon.agents.codex.records import Context, Envelope, Mail, Message, Meta, TurnStarted
+from agentbar.daemon.agents.codex.turns import Turns
+from agentbar.daemon.agents.descriptor import parse_time
+from agentbar.daemon.agents.recorder import Recorder
+from agentbar.daemon.text import abridge
+
+COPY_PAUSE_MS = 500  # History is copied in one burst; a person or a model takes longer than this.
+_TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")  # A version 7 UUID starts with its time, so they sort by it.
+
+
+class HeldPrompt(Struct):
+    offset: int
+    at: int
+    text: str
+
+
+class Replay(Struct, omit_defaults=True):
+    """Exists until the first own record."""
+
+    clock: int  # The latest time in the copy.
+    declared: bool  # The file says that it holds a copy. A sub-agent's may hold one without saying so.
+    own_ordinal: int | None = None
+    in_parent_turn: bool = False
+    held: HeldPrompt | None = None  # The last prompt of an unmarked copy: the thread's own, if work on it follows.
+
+    def holds(self, row: Envelope, turns: Turns, out: Recorder) -> bool:
+        """Whether this record is still part of the copy."""
+        record, at = row.payload, parse_time(row.timestamp)
+        paused = at - self.clock > COPY_PAUSE_MS
+        self.clock = max(self.clock, at)
+        if isinstance(record, Meta):
+            self.declared, turns.lineage = True, record.id
+            return True
+        ordinal, own = row.ordinal, self.own_ordinal
+        numbered = ordinal < own if isinstance(ordinal, int) and own is not None else None
+        if isinstance(record, TurnStarted):
+            # A copied turn that cannot be dated is read as the thread's own, and its id merges it with the parent's.
+            predates = _predates(record, out.session.id, out.memory.born)
+            self.in_parent_turn = numbered is not False and bool(numbered if predates is None else predates)
+            return self.in_parent_turn
+        if numbered is not None:
+            return numbered
+        return self.in_parent_turn or self._in_burst(record, at, turns, out, paused=paused)
+
+    def _in_burst(self, record: object, at: int, turns: Turns, out: Recorder, *, paused: bool) -> bool:
+        """Versions with no turn markers show a copy only by the speed at which it is written."""
+        prompt = (task_in(record) or None) if isinstance(record, Mail) else prompt_in(record)
+        role = record.role if isinstance(record, Message) else None
+        if prompt is not None:
+            if paused or not self.declared:
+                return False
+            self.held, turns.lineage = HeldPrompt(out.offset, at, abridge(prompt)), ""
+        elif not paused and role == "assistant":
+            self.held = None
+        elif paused and self.held and role in (None, "assistant") and not isinstance(record, Context):
+            offset, out.offset = out.offset, self.held.offset
+            turns.prompt(self.held.at, self.held.text, out)
+            out.offset = offset
+        return not paused
+
+
+def _predates(turn: TurnStarted, thread_id: str, born: int) -> bool | None:
+    """A copied turn keeps its id and its start, though its line gets a new time."""
+    seconds = turn.started_at
+    if born and isinstance(seconds, int | float) and int(seconds) != born // 1000:
+        return seconds < born // 1000
+    if turn.turn_id and _TIMED_ID.match(turn.turn_id) and _TIMED_ID.match(thread_id):
+        return turn.turn_id[:13] < thread_id[:13]
+    return None

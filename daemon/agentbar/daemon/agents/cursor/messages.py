@@ -1,0 +1,156 @@
+"""Records the messages of a CLI store or a transcript, in which at most the prompts have times."""
+
+import re
+from calendar import timegm
+from collections.abc import Iterator
+from itertools import count
+
+from msgspec import Struct
+
+from agentbar.daemon.agents.arguments import as_text
+from agentbar.daemon.agents.cursor.tools import Call, arguments_in
+from agentbar.daemon.agents.recorder import Recorder
+from agentbar.daemon.model import State
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_TIMESTAMP = re.compile(  # Not strptime, whose month names follow the locale.
+    rf"<timestamp>\w+, ({'|'.join(_MONTHS)})\w* (\d\d?), (2\d\d\d),? (\d\d?):(\d\d)\s([AP])M"
+    r" \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
+)
+_INJECTED = re.compile(r"<[a-z]+_[a-z_]+[ >]|<rules>|\[Previous conversation summary\]")
+_REFUSALS = ("Error", "Rejected", "User rejected")
+
+
+class Part(Struct, rename="camel"):
+    type: str | None = None
+    text: str | None = None
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    name: str | None = None
+    args: object = None
+    input: object = None
+    result: object = None
+    is_error: bool | None = None
+
+    def call(self, fallback_id: str = "") -> Call | None:
+        if self.type not in ("tool-call", "tool_use"):
+            return None
+        arguments = arguments_in(self.args or self.input)
+        return Call(self.tool_call_id or fallback_id, self.tool_name or self.name or "", arguments)
+
+
+class Details(Struct, rename="camel"):
+    model_name: str | None = None
+    pending_tool_call_started_at_ms: int | None = None
+
+
+class Options(Struct):
+    cursor: Details | None = None
+
+
+class Message(Struct, rename="camel"):
+    role: str | None = None
+    content: str | list[Part] | None = None
+    provider_options: Options | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        return [Part("text", self.content)] if isinstance(self.content, str) else self.content or []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts if part.text and part.type == "text").strip()
+
+    @property
+    def details(self) -> Details:
+        return (self.provider_options and self.provider_options.cursor) or Details()
+
+    @property
+    def prompt(self) -> str | None:
+        if self.role != "user":
+            return None
+        text = self.text
+        _, tagged, query = text.partition("<user_query>")
+        if tagged:
+            return query.rsplit("</user_query>", 1)[0].strip()
+        if text.startswith("<timestamp>"):
+            text = text.partition("</timestamp>")[2].strip()
+        return text if text and not _INJECTED.match(text) else None
+
+    @property
+    def minute(self) -> int:
+        """When a prompt was sent, rounded down; or 0."""
+        found = _TIMESTAMP.search(self.text) if self.role == "user" else None
+        if not found:
+            return 0
+        month, day, year, hour, minute, half, sign, zone_hours, zone_minutes = found.groups("0")
+        hours = int(hour) % 12 + (12 if half == "P" else 0)
+        zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
+        return timegm((int(year), _MONTHS.index(month) + 1, int(day), hours, int(minute) - zone, 0)) * 1000
+
+
+def paths_in(messages: list[Message]) -> Iterator[str]:
+    return (call.path for message in messages for part in message.parts if (call := part.call()))
+
+
+class Dialogue:
+    """An event bears the earliest time that it can have had. The last run was at work until the file was written."""
+
+    def __init__(self, messages: list[Message], out: Recorder, began: int, written: int) -> None:
+        self._messages, self._out = messages, out
+        self._at, self._written = began, written
+        self._open: dict[str, Call] = {}
+
+    def record(self) -> None:
+        out, ordinals = self._out, count()
+        out.begin(self._at)
+        for out.offset, message in enumerate(self._messages):
+            if message.role != "tool" and not message.details.pending_tool_call_started_at_ms:
+                self.finish_calls()
+            if (prompt := message.prompt) is not None:
+                self._at = max(self._at, message.minute)
+                out.prompt(f"{out.session.id}/{next(ordinals)}", self._at, prompt)
+            elif message.role == "assistant":
+                self._reply(message)
+            elif message.role == "tool":
+                self._results(message)
+        ending = out.ending
+        out.wake(max(self._at, self._written))
+        if ending:
+            out.seems_ended(ending)
+
+    def finish_calls(self) -> None:
+        """The conversation went on, so calls with no result on record are taken to have worked."""
+        for call in self._open.values():
+            self._out.changed(call.files)
+            self._out.finish(self._at, call.id)
+        self._open.clear()
+
+    def _reply(self, message: Message) -> None:
+        out, details = self._out, message.details
+        out.session.model = details.model_name or out.session.model
+        self._at = max(self._at, details.pending_tool_call_started_at_ms or 0)
+        answered = False
+        for number, part in enumerate(message.parts):
+            text = (part.text or "").replace("[REDACTED]", "").strip()
+            if call := part.call(f"{out.offset}.{number}"):
+                if call.id not in self._open:
+                    self._open[call.id] = call
+                    call.record(self._at, out)
+            elif text and part.type == "text":
+                out.message(self._at, text)
+                answered = True
+            elif text:
+                out.thought(self._at, text)
+        if answered:
+            out.seems_ended(State.COMPLETED)
+
+    def _results(self, message: Message) -> None:
+        out = self._out
+        for part in message.parts:
+            if call := self._open.pop(part.tool_call_id or next(iter(self._open), ""), None):
+                text = as_text(part.result)
+                failed = bool(part.is_error) or (bool(call.files) and text.startswith(_REFUSALS))
+                out.result(self._at, call.id, text, failed=failed)
+                if not failed:
+                    out.changed(call.files)

@@ -1,0 +1,43 @@
+"""Gemini CLI: one JSON document per session before 0.39, and a log of operations since."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentbar.daemon.agents.descriptor import Agent, DocumentReader, LineParser, LogKind
+from agentbar.daemon.agents.gemini.document import SessionDocument
+from agentbar.daemon.agents.gemini.launchers import LAUNCHERS
+from agentbar.daemon.agents.gemini.operations import OperationLog
+from agentbar.daemon.agents.gemini.projects import project_files, project_root
+from agentbar.daemon.model import Mode, Session
+
+
+def _roots(home: Path, environment: Mapping[str, str]) -> list[Path]:
+    return [Path(environment.get("GEMINI_CLI_HOME") or home) / ".gemini"]
+
+
+def _resume(session: Session) -> list[str]:
+    return [] if session.mode is Mode.SUBAGENT else ["gemini", "--resume", session.id]
+
+
+def _kind(pattern: str, reader: type[LineParser] | DocumentReader, rank: int) -> LogKind:
+    depth = pattern.count("/")  # A session's copies have one file name, in different project folders.
+    return LogKind(pattern, reader, rank, lambda path: "/".join(path.parts[-depth:]), project_files, project_root)
+
+
+AGENT = Agent(
+    name="gemini",
+    title="Gemini CLI",
+    monogram="Ge",
+    colours=("#4a56d8", "#97a1ff"),
+    variables=("GEMINI_CLI_HOME",),
+    launchers=LAUNCHERS,
+    version=1,
+    roots=_roots,
+    logs=(
+        _kind("tmp/*/chats/session-*.jsonl", OperationLog, rank=1),
+        _kind("tmp/*/chats/*/*.jsonl", OperationLog, rank=1),
+        _kind("tmp/*/chats/session-*.json", SessionDocument(), rank=0),
+        _kind("tmp/*/chats/*/*.json", SessionDocument(), rank=0),
+    ),
+    resume=_resume,
+)

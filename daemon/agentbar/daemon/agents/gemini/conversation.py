@@ -1,0 +1,163 @@
+"""Turns messages into runs. Both generations hold the same messages, and may repeat any of them."""
+
+import re
+from pathlib import Path
+from zlib import crc32
+
+from msgspec import field
+
+from agentbar.daemon.agents.descriptor import LineParser, parse_time
+from agentbar.daemon.agents.gemini.projects import workspace_in
+from agentbar.daemon.agents.gemini.records import Message, Part, Record, content_text, parts_of
+from agentbar.daemon.agents.gemini.tools import FINISHED, outcome, record_call, record_progress
+from agentbar.daemon.agents.recorder import Recorder
+from agentbar.daemon.model import Mode, State
+
+REMEMBERED_FACTS = 256
+REPLAY_MS = 1_000  # The messages that a compression keeps are written again at once, under new ids.
+SAME_MOMENT_MS = 100
+
+_INJECTED = ("<session_context>", "<hook_context>", "[Function Response:")
+_INLINED_FILES = "--- Content from referenced files ---"
+_NUDGES = ("Please continue.", "System: Please continue.")
+_LOCAL_COMMAND = re.compile(  # A prompt may start with a path, so only the CLI's own commands may have arguments.
+    r"""I\ ran\ the\ following\ shell\ command:|\?\w*$|/[\w:-]+$
+    |/(?:agents|auth|bug|chat|commands|dir|directory|extensions|hooks|ide|mcp|memory|model|permissions|policies
+    |restore|resume|skills|stats|tools)\s""",
+    re.VERBOSE,
+)
+_CANCELLED = ("Request cancelled", "User cancelled the request")
+
+
+def parent_of(log: Path) -> str:
+    """The session in whose folder a sub-agent's log lies."""
+    return "" if log.parent.name == "chats" else log.parent.name
+
+
+def is_summary(text: str) -> bool:
+    return text.startswith(("<scratchpad>", "<state_snapshot>")) or "</state_snapshot>" in text
+
+
+class Conversation(LineParser):
+    facts: dict[int, bool] = field(default_factory=dict)  # Checksums of what was last recorded, oldest first.
+    clock: int = 0
+    replay_until: int = 0
+    prompt_id: str = ""
+    latest_id: str = ""
+
+    def header(self, record: Record, out: Recorder) -> None:
+        out.begin(parse_time(record.start_time))
+        session = out.session
+        if record.kind == "subagent" or session.parent_session:
+            session.mode = Mode.SUBAGENT
+        elif record.summary:  # A sub-agent's is its result.
+            session.title = record.summary
+        if record.directories and not session.directory:
+            session.directory = record.directories[0]
+
+    def message(self, message: Message, out: Recorder) -> None:
+        at = parse_time(message.timestamp) or self.clock
+        replayed = self.replay_until and at <= self.replay_until and not message.tokens
+        if replayed or not message.is_known:
+            return
+        self.replay_until = 0
+        message.id = message.id or f"@{out.offset}"
+        new = self._is_new(message.id)
+        if message.type in ("gemini", "qwen"):
+            self._reply(message, at, new, out)
+        elif new and message.type == "user":
+            self.latest_id = message.id
+            self._user(message, at, out)
+        elif new:
+            self._notice(message, at, out)
+        self.clock = max(self.clock, at)
+
+    def usage(self, message: Message, out: Recorder, *, secondhand: bool = False) -> None:
+        counts = message.tokens
+        if counts is None or not self._is_new(f"{message.id} tokens {counts.total} {counts.output}"):
+            return
+        sent, cached, output = (counts.input or 0) + (counts.tool or 0), counts.cached or 0, counts.output or 0
+        if sent + output != counts.total:  # Some of Qwen's back ends count thoughts within the output.
+            output += counts.thoughts or 0
+        key, at = f"{out.session.id}/{message.id}", parse_time(message.timestamp)
+        out.usage(key, at, message.model or "", max(sent - cached, 0), cached, 0, output, secondhand=secondhand)
+
+    def _is_new(self, fact: str) -> bool:
+        checksum = crc32(fact.encode())
+        if checksum in self.facts:
+            return False
+        self.facts[checksum] = True
+        if len(self.facts) > REMEMBERED_FACTS:
+            del self.facts[next(iter(self.facts))]
+        return True
+
+    def _user(self, message: Message, at: int, out: Recorder) -> None:
+        parts = parts_of(message.content)
+        if any(part.function_response for part in parts):
+            _answer_open_calls(parts, at, out)
+            return
+        own = [part for part in parts if not (part.text or "").lstrip().startswith(_INJECTED)]
+        text = content_text([*own]).strip()
+        if not own:
+            out.session.directory = out.session.directory or workspace_in(content_text(message.content))
+        elif is_summary(text):
+            self.replay_until = at + REPLAY_MS
+            out.note(at, text)
+        elif text in _NUDGES:
+            out.wake(at)
+        elif _LOCAL_COMMAND.match(text):
+            out.note(at, text)
+        else:
+            self.prompt_id = self.latest_id
+            typed = (content_text(message.display_content) or text).partition(_INLINED_FILES)[0]
+            out.prompt(f"{out.session.id}/{message.id}", at, typed.strip())
+
+    def _reply(self, message: Message, at: int, new: bool, out: Recorder) -> None:
+        if new:
+            out.session.model = message.model or out.session.model
+            for thought in message.thoughts or ():
+                thought_at = parse_time(thought.timestamp)
+                self.clock = max(self.clock, thought_at)
+                out.thought(thought_at or at, "\n".join(filter(None, (thought.subject, thought.description))))
+            out.wake(at)
+        text = content_text(message.content)
+        if text.strip() and self._is_new(f"{message.id} text"):
+            out.message(at, text)
+            if not message.tool_calls:
+                out.seems_ended()
+        self.usage(message, out)
+        if message.tool_calls:
+            self._calls(message, at, new, out)
+
+    def _calls(self, message: Message, at: int, new: bool, out: Recorder) -> None:
+        calls = {call.id or f"{message.id}/{number}": call for number, call in enumerate(message.tool_calls or ())}
+        for call_id, call in calls.items():
+            if self._is_new(f"{message.id} call {call_id}"):
+                # A message that was made to hold a finished call says nothing of when the call began.
+                afterwards = new and call.status in FINISHED and parse_time(call.timestamp) < at + SAME_MOMENT_MS
+                record_call(call, call_id, self.clock if afterwards and 0 < self.clock < at else at, out)
+        for call_id, call in calls.items():
+            if call_id in out.open_calls:
+                ended = parse_time(call.timestamp) or at
+                self.clock = max(self.clock, ended)
+                record_progress(call, call_id, ended, out)
+
+    def _notice(self, message: Message, at: int, out: Recorder) -> None:
+        text = content_text(message.content).strip()
+        if message.type == "error" and text.startswith("[API Error"):
+            out.end(at, State.FAILED, text)
+        elif text.startswith(_CANCELLED):
+            out.end(at, State.INTERRUPTED, text)
+        elif text:
+            out.note(at, text)
+
+
+def _answer_open_calls(parts: list[Part], at: int, out: Recorder) -> None:
+    """These repeat the calls' own results, except where a resume answers the calls that a crash left open."""
+    for answer in (part.function_response for part in parts):
+        # Outside a run the line is being read alone, for its text.
+        if answer and answer.id and (answer.id in out.open_calls or not out.in_run):
+            text, failed = outcome(answer)
+            out.result(at, answer.id, text, failed=failed)
+            if "interrupted or cancelled" in text[:200] or text.startswith("[Operation Cancelled]"):
+                out.seems_ended(State.INTERRUPTED, "A tool call was cancelled.")

@@ -1,0 +1,28 @@
+"""The command lines that start Gemini CLI."""
+
+from agentbar.daemon.launches.launcher import Launcher
+from agentbar.daemon.launches.options import Grammar
+
+GEMINI_VALUED = (
+    "--allowed-mcp-server-names --allowed-tools --approval-mode -e --extensions --include-directories -m --model "
+    "-o --output-format --proxy --sandbox-image --session-id --telemetry-outfile --telemetry-target "
+)
+GEMINI_OPTIONAL = "-p --prompt -i --prompt-interactive -r --resume -w --worktree"
+
+GEMINI = Launcher(
+    "gemini",
+    ("gemini", "@google/gemini-cli"),
+    Grammar(GEMINI_VALUED + "--admin-policy --delete-session --policy --session-file", GEMINI_OPTIONAL),
+    mcp_tools=("ask-gemini",),
+    homes=("GEMINI_CLI_HOME",),
+    joins_operands=True,
+    other_commands="auth|extensions?|gemma|hooks?|mcp|skills?|update",
+    inert="-v -l --list-extensions --list-sessions --delete-session --acp --experimental-acp",
+    headless="-p --prompt",
+    prompt="-p --prompt -i --prompt-interactive",
+    moves="-w --worktree",
+    resume="-r --resume",
+    session_id="--session-id",
+)
+
+LAUNCHERS = (GEMINI,)

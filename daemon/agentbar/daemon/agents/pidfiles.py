@@ -1,0 +1,72 @@
+"""The `sessions/<pid>.json` files that Claude Code and Qwen Code keep while they run."""
+
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+
+from agentbar.daemon.agents.descriptor import PresenceReader
+from agentbar.daemon.agents.tolerant import decode
+from agentbar.daemon.sources.files import read_small
+
+FOLDER = "sessions"
+READ_ATTEMPTS = 3
+
+
+class PidFile(Struct, rename="camel"):
+    """Only these fields are decoded. Others hold secrets."""
+
+    pid: int = 0
+    session_id: str = ""
+    cwd: str = ""
+    started_at: int = 0
+    proc_start: str = ""
+    pid_domain: str = ""
+    pid_ns: int = 0
+    status: str = ""
+    waiting_for: str = ""
+    status_updated_at: int = 0
+
+
+def _read(path: Path) -> PidFile | None:
+    """The file is rewritten in place, so it may be cut short or end in what it held before."""
+    for _ in range(READ_ATTEMPTS):
+        if file := decode(read_small(path), PidFile):
+            return file if file.session_id else None
+    return None
+
+
+class PidFilePresence(PresenceReader):
+    def alive(self, file: PidFile) -> bool | None:
+        """Whether the process that wrote this file still runs."""
+        raise NotImplementedError
+
+    def sessions(self) -> Collection[str]:
+        return [session_id for session_id in self._files if self.process(session_id)[1]]
+
+    def process(self, session_id: str, leaves_file: bool = False) -> tuple[PidFile | None, bool | None]:
+        """A session's file and whether its process lives. After a crash and a resume it has two: the live one wins."""
+        if session_id not in self._files:
+            gone = leaves_file and not self._unreadable_may_live
+            return None, False if gone else None
+        checked = ((file, self.alive(file)) for file in self._files[session_id])
+        return max(checked, key=lambda pair: (pair[1] is True, pair[1] is None, pair[0].started_at))
+
+    @cached_property
+    def _contents(self) -> dict[Path, PidFile | None]:
+        paths = (self.root / FOLDER).glob("*.json")
+        return {path: _read(path) for path in paths if path.stem.isdecimal()}
+
+    @cached_property
+    def _files(self) -> dict[str, list[PidFile]]:
+        files: dict[str, list[PidFile]] = {}
+        for file in filter(None, self._contents.values()):
+            files.setdefault(file.session_id, []).append(file)
+        return files
+
+    @cached_property
+    def _unreadable_may_live(self) -> bool:
+        """A file that cannot be read could be any session's."""
+        unreadable = (path for path, file in self._contents.items() if file is None)
+        return any(self.processes.alive(int(path.stem)) is not False for path in unreadable)

@@ -1,0 +1,28 @@
+"""The command lines that start Qwen Code."""
+
+from dataclasses import replace
+
+from agentbar.daemon.agents.gemini.launchers import GEMINI, GEMINI_OPTIONAL, GEMINI_VALUED
+from agentbar.daemon.launches.options import Grammar
+
+_QWEN = replace(
+    GEMINI,
+    target="qwen",
+    names=("qwen", "@qwen-code/qwen-code"),
+    grammar=Grammar(
+        GEMINI_VALUED + "--add-dir --append-system-prompt --auth-type --channel --core-tools --exclude-tools "
+        "--fallback-model --input-file --input-format --json-fd --json-file --json-schema --max-session-turns "
+        "--max-subagent-depth --max-tool-calls --max-wall-time --mcp-config --openai-api-key --openai-base-url "
+        "--openai-logging-dir --system-prompt",
+        GEMINI_OPTIONAL + " --chat-recording",
+    ),
+    mcp_tools=("ask-qwen",),
+    homes=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
+    other_commands="agents|auth|channel|extensions?|hooks?|mcp|review|serve|sessions|update",
+    latest="-c --continue",
+    fork="--fork-session",
+    detached="--bg --background",
+    traceless="--no-chat-recording --chat-recording=false",
+)
+
+LAUNCHERS = (_QWEN,)

@@ -1,0 +1,1 @@
+"""Who launched whom: the tables and queries around the rules."""

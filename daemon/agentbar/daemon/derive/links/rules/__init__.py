@@ -1,0 +1,1 @@
+"""Weighs launches against runs. Pure."""

@@ -1,0 +1,44 @@
+"""Plain words for why a claim lost, or a launch found nothing."""
+
+from agentbar.daemon.derive.links.rules.facts import Claim, Offer
+from agentbar.daemon.derive.links.rules.match import Board, order
+from agentbar.daemon.model import InvocationKind
+
+_ADVANTAGES = {
+    "id": "an id ties those two together",
+    "real": "that command really ran, while this one was only written down",
+    "prompt": "there the prompt matches",
+    "answer": "there the call's output holds the run's answer",
+    "directory": "there the directory fits better",
+    "timing": "there the times fit better",
+    "wording": "there the prompt matches more closely",
+    "ending": "there the call returned just as the run ended",
+}
+
+
+def why_lost(claim: Claim, board: Board) -> str:
+    if board.relayed(claim):
+        return "A child of this call launched the run, and only passed its output on."
+    winner = min((holder for end in claim.ends if (holder := board.holder(end))), key=order)
+    outcome = "Another launch took the run" if winner.child == claim.child else "The launch took another run"
+    for name, won, lost in zip(winner.grade._fields, winner.grade, claim.grade, strict=True):
+        if won != lost:
+            return f"{outcome}: {_ADVANTAGES[name]}."
+    return f"{outcome}: both fit equally well, and that one came first."
+
+
+def why_unmatched(offer: Offer, has_rivals: bool) -> str:
+    launch = offer.launch
+    if launch.traceless:
+        return f"With {launch.traceless} a launch leaves no transcript, so there is no run to find."
+    if offer.failed:
+        return "The call failed or was refused, and no run shows that it got as far as starting one."
+    if offer.kind is InvocationKind.MENTION:
+        return "The assistant only wrote this command down, and no run with its prompt was left to match it."
+    if not offer.at:
+        return "The log does not say when this call was made, and no id names its child."
+    if has_rivals:
+        return f"Every {launch.target} run that started in time was ruled out or fits another launch better."
+    if not offer.ended_at:
+        return f"The call has not returned, and no {launch.target} run has started since it began."
+    return f"No {launch.target} run started in time. Its log may be deleted, or in a folder that is not read."

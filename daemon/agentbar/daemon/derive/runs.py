@@ -1,0 +1,130 @@
+"""Derives one row per run from the copies that sources hold of it."""
+
+import sqlite3
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Struct, msgpack
+
+from agentbar.daemon.model import Session
+from agentbar.daemon.store.changes import Changes
+from agentbar.daemon.store.sql import ANY_OF, SENIORITY, array
+
+_decode_session = msgpack.Decoder(Session).decode
+
+
+class _Copy(Struct, gc=False):
+    run_id: str
+    id: int
+    provider: str
+    session_id: str
+    session: bytes
+    mode: str
+    directory: str
+    started_at: int
+    last_at: int
+    open: int
+    rank: int
+    event_count: int
+    missing: int
+
+
+def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
+    ids = (array(changes.runs),)
+    copies: dict[str, list[_Copy]] = defaultdict(list)
+    for row in db.execute(
+        f"""SELECT run_id, copies.id, provider, session_id, session, mode, directory, started_at, last_at, open,
+        rank, event_count, missing
+        FROM copies CROSS JOIN sources ON sources.id = copies.id >> 32
+        CROSS JOIN sessions ON source_id = sources.id AND sessions.id = session_id
+        WHERE run_id {ANY_OF} ORDER BY {SENIORITY}, copies.id""",
+        ids,
+    ):
+        copies[row[0]].append(_Copy(*row))
+    rows = {run_id: _row(held) for run_id, held in copies.items()}
+    _note_changes(db, ids, rows, changes)
+    db.executemany("DELETE FROM runs WHERE id = ?", [(run_id,) for run_id in changes.runs - rows.keys()])
+    db.executemany(
+        """INSERT INTO runs (id, provider, session_id, owner_id, started_at, copy_id, last_at, open,
+        mode, directory, title, parent_session, parent_call, unpriced, request_id)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, '', ?1) ON CONFLICT DO UPDATE SET
+        session_id = ?3, owner_id = ?4, started_at = ?5, copy_id = ?6, last_at = ?7, open = ?8,
+        mode = ?9, directory = ?10, title = ?11, parent_session = ?12, parent_call = ?13""",
+        rows.values(),
+    )
+    _choose_invocations(db, ids, copies, changes)
+    for provider, session_id in changes.sessions | changes.side_requests:
+        _number(db, provider, session_id, changes)
+
+
+def _fullest(copies: list[_Copy]) -> _Copy:
+    """Copies are prefixes of one another. Within one file the last goes on growing."""
+    senior = copies[0].id >> 32
+    return max(copies, key=lambda c: (c.rank, c.event_count, not c.missing, c.id >> 32 == senior and c.id))
+
+
+def _row(copies: list[_Copy]) -> tuple[object, ...]:
+    """The senior copy says whose run it is. That session's copies, best first, fill in what they know."""
+    owner = fullest = copies[0]
+    facts = _facts(owner)
+    if len(copies) > 1:
+        own = sorted((copy for copy in copies if copy.session_id == owner.session_id), key=lambda copy: -copy.rank)
+        owner, fullest = own[0], _fullest(copies)
+        facts = tuple(next(filter(None, values), "") for values in zip(*map(_facts, own), strict=True))
+    identity = owner.run_id, owner.provider, owner.session_id, owner.id, owner.started_at
+    return *identity, fullest.id, fullest.last_at, fullest.open, *facts
+
+
+def _facts(copy: _Copy) -> tuple[str, ...]:
+    session = _decode_session(copy.session)
+    return copy.mode, copy.directory, session.title, session.parent_session, session.parent_call
+
+
+def _note_changes(db: sqlite3.Connection, ids: tuple[str], rows: dict[str, Any], changes: Changes) -> None:
+    """Mark the sessions in which a run came, went or moved, and the requests of all."""
+    query = f"SELECT id, provider, session_id, owner_id, started_at, request_id FROM runs WHERE id {ANY_OF}"
+    before = {row[0]: row for row in db.execute(query, ids)}
+    moved = {row[:5] for row in before.values()} ^ {row[:5] for row in rows.values()}
+    changes.sessions.update(row[1:3] for row in moved)
+    changes.requests.update(before[run_id][5] if run_id in before else run_id for run_id in changes.runs)
+
+
+def _choose_invocations(
+    db: sqlite3.Connection, ids: tuple[str], copies: dict[str, list[_Copy]], changes: Changes
+) -> None:
+    """Each is current in one copy of the best rank: the fullest, else the senior. Call number 0 is the linker's."""
+    holders: dict[tuple[str, str], dict[int, bool]] = defaultdict(dict)
+    query = f"SELECT run_id, id, copy_id, current FROM invocations WHERE run_id {ANY_OF} AND call_number"
+    for run_id, invocation_id, copy_id, current in db.execute(query, ids):
+        holders[run_id, invocation_id][copy_id] = current
+    for (run_id, invocation_id), flags in holders.items():
+        fullest = _fullest(copies[run_id])
+        chosen = next((c.id for c in (fullest, *copies[run_id]) if c.rank == fullest.rank and c.id in flags), None)
+        for copy_id, current in flags.items():
+            if current != (copy_id == chosen):
+                change = (not current, copy_id, invocation_id)
+                db.execute("UPDATE invocations SET current = ? WHERE copy_id = ? AND id = ?", change)
+                changes.invocations.add(invocation_id)
+
+
+def _number(db: sqlite3.Connection, provider: str, session_id: str, changes: Changes) -> None:
+    rows = db.execute(
+        """SELECT id, owner_id, number, latest, request_id FROM runs WHERE session_id = ? AND +provider = ?
+        ORDER BY started_at, owner_id & 0xFFFFFFFF, id""",
+        (session_id, provider),
+    ).fetchall()
+    if len({row[1] >> 32 for row in rows}) == 1:  # One file's order holds even if the clock jumped.
+        rows.sort(key=lambda row: row[1])
+    has_side_requests = "SELECT 1 FROM copies WHERE run_id = '' AND session_id = ?"
+    share_out = (provider, session_id) in changes.side_requests or db.execute(
+        has_side_requests, (session_id,)
+    ).fetchone()
+    moves = []
+    for number, (run_id, _, old_number, was_latest, request_id) in enumerate(rows):
+        latest = int(number == len(rows) - 1)
+        if moved := (number != old_number or latest != was_latest):
+            moves.append((number, latest, run_id))
+        if moved or share_out:
+            changes.runs.add(run_id)
+            changes.requests.add(request_id)
+    db.executemany("UPDATE runs SET number = ?, latest = ? WHERE id = ?", moves)

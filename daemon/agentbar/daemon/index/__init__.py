@@ -1,1 +1,0 @@
-"""The SQLite index: its schema, the one writer and the queries."""

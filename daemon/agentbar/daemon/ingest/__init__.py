@@ -1,0 +1,1 @@
+"""What to read next, and the one thread that writes."""

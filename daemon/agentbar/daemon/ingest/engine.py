@@ -1,0 +1,223 @@
+"""The thread that steps the indexer and the monitor, and takes orders from the API."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from sqlite_utils import Database
+
+from agentbar.daemon.clock import DAY
+from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
+from agentbar.daemon.ingest.indexer import Indexer, StorageError
+from agentbar.daemon.live.judge import Judge
+from agentbar.daemon.live.monitor import Monitor, Progress, Snapshot
+from agentbar.daemon.queries.runs import Queries
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store import database
+from agentbar.daemon.store.forget import expired_runs
+
+log = logging.getLogger(__name__)
+
+LIVE_TICK_SECONDS = 0.5
+GATHER_SECONDS = 0.01  # Lets the rest of a burst of writes arrive.
+PROGRESS_SECONDS = 0.25
+COURTESY_SECONDS = 0.2
+RETRY_SECONDS = 2.0
+RETENTION_SECONDS = 3_600
+
+
+@dataclass
+class _Barrier:
+    done: Future[None]
+    sweep: int
+    ticket: int | None = None
+
+
+class Engine:
+    def __init__(self, runtime: Runtime, publish: Callable[[Snapshot], None]) -> None:
+        self._runtime, self._publish = runtime, publish
+        self._wake = threading.Event()
+        self._orders: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._barriers: list[_Barrier] = []
+        self._queries_running = 0
+        self._query_ended = threading.Condition()
+        self._stopping = False
+        self._retention_due = self._progress_due = self._courtesy_due = 0.0
+        self._followed: frozenset[str] = frozenset()
+        self.progress = Progress()
+        self.failure = ""
+        """Why the last step failed; empty if it did not."""
+        self.generation = 0
+        """Rises when the index is replaced, which ends older connections' use."""
+        self._damage: Exception | None = None
+        try:
+            self._attach(database.open_for_writing(runtime.index_path))
+        except sqlite3.DatabaseError as error:
+            if not database.is_corruption(error):
+                raise
+            self._attach(database.replace_damaged(runtime.index_path, error))
+        self._thread = threading.Thread(target=self._run, name="indexer")
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        self.indexer.close()
+
+    def sync(self) -> Future[None]:
+        done = _promise()
+        self._order(lambda: self._barriers.append(_Barrier(done, self.indexer.discovery.ask_for_sweep())))
+        return done
+
+    def forget(self, run_ids: list[str]) -> Future[None]:
+        done = _promise()
+
+        def order() -> None:
+            try:
+                self.indexer.forget(run_ids)
+            except Exception as error:
+                done.set_exception(error)
+                raise
+            self._barriers.append(_Barrier(done, sweep=0, ticket=0))  # The view no longer shows them by then.
+
+        self._order(order)
+        return done
+
+    def follow(self, run_ids: frozenset[str]) -> None:
+        """Keep the requests of these runs in each snapshot."""
+        self._followed = run_ids
+        self._wake.set()
+
+    def report_damage(self, generation: int, error: sqlite3.Error) -> None:
+        def order() -> None:
+            if generation == self.generation:
+                raise error
+
+        self._order(order)
+
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """Indexing pauses for a query, which would otherwise have to win the GIL back after every row."""
+        with self._query_ended:
+            self._queries_running += 1
+        try:
+            yield
+        finally:
+            with self._query_ended:
+                self._queries_running -= 1
+                self._query_ended.notify()
+
+    def _attach(self, index: Database) -> None:
+        with ExitStack() as on_failure:
+            on_failure.callback(index.close)
+            self.indexer = Indexer(index, self._runtime, self._wake.set)
+            on_failure.pop_all()
+        self._monitor = Monitor(self._runtime, Queries(index.conn))
+
+    def _order(self, order: Callable[[], None]) -> None:
+        self._orders.put(order)
+        self._wake.set()
+
+    def _run(self) -> None:
+        while not self._stopping:
+            self._wake.clear()
+            try:
+                self._step()
+            except Exception as error:
+                self._recover(error)
+                continue
+            if self.indexer.indexing:
+                continue
+            tick = LIVE_TICK_SECONDS if self._monitor.has_live_work else IDLE_TICK_SECONDS
+            if self._wake.wait(max(0, min(tick, self.indexer.next_due() - time.monotonic()))) and self._orders.empty():
+                time.sleep(GATHER_SECONDS)
+
+    def _step(self) -> None:
+        if self._damage:
+            self._rebuild(self._damage)
+        while not self._orders.empty():
+            self._orders.get()()
+        self.indexer.step(self._is_disturbed)
+        self._apply_retention()
+        self.failure = ""
+        self._refresh()
+        for barrier in [barrier for barrier in self._barriers if self._has_passed(barrier)]:
+            self._barriers.remove(barrier)
+            barrier.done.set_result(None)
+
+    def _is_disturbed(self) -> bool:
+        """Whether a hint or an order waits. Queries need no commit, so they are simply let through."""
+        if self._queries_running and time.monotonic() >= self._courtesy_due:
+            started = time.monotonic()
+            with self._query_ended:
+                self._query_ended.wait_for(lambda: not self._queries_running, COURTESY_SECONDS)
+            self._courtesy_due = 2 * time.monotonic() - started  # Indexing keeps at least half of the time.
+        return self._wake.is_set()
+
+    def _refresh(self) -> None:
+        indexer, backlog = self.indexer, self.indexer.backlog
+        if not indexer.indexing:
+            self.progress = Progress(False)
+        elif time.monotonic() >= self._progress_due or not self.progress.indexing:
+            self._progress_due = time.monotonic() + PROGRESS_SECONDS
+            self.progress = Progress(True, backlog.bytes_done, backlog.bytes_total)
+        if snapshot := self._monitor.refresh(indexer.take_changed_requests(), self._followed, self.progress):
+            self._publish(snapshot)
+
+    def _has_passed(self, barrier: _Barrier) -> bool:
+        """Files that change after its sweep are not waited for, so that a busy agent cannot hold it up."""
+        indexer = self.indexer
+        if barrier.ticket is None and indexer.discovery.finished_sweeps >= barrier.sweep:
+            barrier.ticket = indexer.backlog.tickets
+        return barrier.ticket is not None and not indexer.repricing and not indexer.backlog.waits_for(barrier.ticket)
+
+    def _apply_retention(self) -> None:
+        days, clock = self._runtime.config.index.retention_days, self._runtime.clock
+        due = self._barriers or self.progress.indexing or time.monotonic() >= self._retention_due
+        if days and due and clock.frozen_at is None and not self.indexer.indexing:
+            self._retention_due = time.monotonic() + RETENTION_SECONDS
+            live_sessions = Judge(self._runtime).live_sessions()
+            if expired := expired_runs(self.indexer.db, clock.now(), int(days * DAY), live_sessions):
+                self.indexer.forget(expired)
+
+    def _recover(self, error: Exception) -> None:
+        if database.is_corruption(error) and not self._damage:
+            self._damage = error
+            self.indexer.close()
+            return
+        with suppress(Exception):
+            self._refresh()  # States still age, and processes still die.
+        failure = str(error) if isinstance(error, StorageError) else f"{type(error).__name__}: {error}"
+        if failure != self.failure:
+            log.error("Indexing is paused: %s", failure, exc_info=None if isinstance(error, StorageError) else error)
+        self.failure = failure
+        for barrier in self._barriers:
+            barrier.done.set_exception(StorageError(failure))
+        self._barriers.clear()
+        self.indexer.discovery.ask_for_sweep()
+        retry_at = time.monotonic() + RETRY_SECONDS
+        while not self._stopping and self._orders.empty() and self._wake.wait(retry_at - time.monotonic()):
+            self._wake.clear()
+
+    def _rebuild(self, error: Exception) -> None:
+        self._attach(database.replace_damaged(self._runtime.index_path, error))
+        self._damage = None
+        self.generation += 1
+        for barrier in self._barriers:
+            barrier.sweep, barrier.ticket = self.indexer.discovery.ask_for_sweep(), None
+
+
+def _promise() -> Future[None]:
+    promise: Future[None] = Future()
+    promise.set_running_or_notify_cancel()  # A caller that gives up cannot cancel it under the engine's hands.
+    return promise

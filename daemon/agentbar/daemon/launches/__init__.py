@@ -1,0 +1,1 @@
+"""Finds agent launches in shell and JavaScript text. Pure."""

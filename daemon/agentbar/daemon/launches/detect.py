@@ -1,0 +1,47 @@
+"""Finds agent launches in shell commands, assistant text and MCP calls."""
+
+from collections.abc import Mapping, Sequence
+
+from agentbar.daemon.launches.arguments import from_mcp
+from agentbar.daemon.launches.commands import find_launches
+from agentbar.daemon.launches.launcher import Launcher
+from agentbar.daemon.launches.mentions import has_quoted_prompt, snippets
+from agentbar.daemon.launches.programs import Programs
+from agentbar.daemon.launches.shell.limits import MAX_LAUNCHES, MAX_LENGTH, Budget
+from agentbar.daemon.model import Launch
+
+
+class Detector:
+    """Holds no state between calls, so threads may share one. No input makes it raise."""
+
+    def __init__(
+        self, known: Sequence[Launcher], wrappers: Sequence[str] = (), launchers: Mapping[str, str] | None = None
+    ) -> None:
+        """`wrappers` run the command in their arguments; `launchers` maps a user's commands to the agent they start."""
+        self._programs = Programs(known, wrappers, launchers or {})
+        self._mcp_tools = {tool: launcher.target for launcher in known for tool in launcher.mcp_tools}
+
+    def launches(self, command: str, directory: str) -> list[Launch]:
+        """The launches of a shell command that starts in `directory`, in order."""
+        if not self._programs.named_in(command):
+            return []
+        return find_launches(command, directory, self._programs, Budget())
+
+    def mentions(self, text: str, directory: str) -> list[tuple[str, Launch]]:
+        """The well-formed launch commands with a quoted prompt in an assistant's text, each with its launch."""
+        if not self._programs.named_in(text):
+            return []
+        budget = Budget()
+        found = [
+            (snippet, launch)
+            for snippet in dict.fromkeys(snippets(text[:MAX_LENGTH]))
+            if self._programs.named_in(snippet)
+            for launch in find_launches(snippet, directory, self._programs, budget)
+            if not launch.uncertain and has_quoted_prompt(snippet, launch)
+        ]
+        return found[:MAX_LAUNCHES]
+
+    def mcp(self, server: str, tool: str, arguments: Mapping[str, object], directory: str) -> Launch | None:
+        """The launch of an MCP call. Users name their servers, so that name only completes a tool called `ask`."""
+        name = (f"ask-{server}" if tool == "ask" else tool).lower().replace("_", "-")
+        return from_mcp(self._mcp_tools[name], name, arguments, directory) if name in self._mcp_tools else None

@@ -1,1 +1,0 @@
-"""Shell text to launches, and launches with runs to edges. Pure."""

@@ -1,0 +1,1 @@
+"""The facts: schema, migrations, backup, salvage and forgetting."""
