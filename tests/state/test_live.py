@@ -1,14 +1,9 @@
 """The active view and its stream, through the real daemon."""
 
-import subprocess
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from agentbar.clients.client import Client
-from agentbar.daemon.sources.processes import Processes
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout
@@ -22,14 +17,6 @@ def ago(**span):
 
 def until(stream, state):
     return next(view.requests[0] for view in stream if view.requests and view.requests[0].state == state)
-
-
-@pytest.fixture
-def agent():
-    """A process that stands for an agent."""
-    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
-        yield process
-        process.kill()
 
 
 def test_one_session_through_running_waiting_running_completed(world):
@@ -81,17 +68,6 @@ def test_going_stale_is_pushed_with_no_write(world):
 
     pushed = next(view for view in stream if view.requests[0].state == pb.STATE_IDLE)
     assert 0 < (pushed.time.ToMilliseconds() - session.now_ms) / 1000 - 2 < PUSH_SECONDS
-
-
-def test_pid_reuse_without_proc_as_on_macos(tmp_path, agent):
-    processes, now = Processes(proc=tmp_path), time.time() * 1000
-    assert processes.alive(agent.pid, started_by=now) is True
-    assert processes.alive(agent.pid, started_by=now - 60_000) is False
-    assert processes.alive(agent.pid) is None
-    assert processes.locked(tmp_path.stat()) is None
-    agent.kill()
-    agent.wait()
-    assert processes.alive(agent.pid, started_by=now) is False
 
 
 def test_childs_wait_shows_on_its_request_while_the_parent_runs(world, agent):

@@ -24,6 +24,7 @@ class PidFile(Struct, rename="camel"):
     proc_start: str = ""
     pid_domain: str = ""
     pid_ns: int = 0
+    tmux: str = ""
     status: str = ""
     waiting_for: str = ""
     status_updated_at: int = 0
@@ -44,6 +45,9 @@ class PidFilePresence(PresenceReader):
 
     def sessions(self) -> Collection[str]:
         return [session_id for session_id in self._files if self.process(session_id)[1]]
+
+    def pids(self, session_id: str) -> Collection[int]:
+        return [file.pid for file in self._files.get(session_id, ()) if self.alive(file)]
 
     def process(self, session_id: str, leaves_file: bool = False) -> tuple[PidFile | None, bool | None]:
         """A session's file and whether its process lives. After a crash and a resume it has two: the live one wins."""

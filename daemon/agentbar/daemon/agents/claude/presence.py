@@ -1,6 +1,5 @@
 """What Claude Code's status files say about a session."""
 
-import sys
 from functools import cached_property
 
 from agentbar.daemon.agents.pidfiles import PidFile, PidFilePresence
@@ -38,9 +37,9 @@ class ClaudePresence(PidFilePresence):
         """A domain on Linux is `linux:<machine id>:<pid namespace>`."""
         platform, _, rest = domain.partition(":")
         if platform != "linux":
-            return platform == sys.platform
+            return platform == self.processes.system.name
         machine, _, namespace = rest.partition(":")
-        return namespace == self.processes.pid_namespace and (not machine or self._machine in ("", machine))
+        return namespace == self.processes.system.pid_namespace and (not machine or self._machine in ("", machine))
 
     @cached_property
     def _machine(self) -> str:

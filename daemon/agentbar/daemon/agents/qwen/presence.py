@@ -51,9 +51,10 @@ class QwenPresence(PidFilePresence):
         boot, _, ticks = file.proc_start.rpartition(":")
         if not file.pid_ns:
             return self.processes.alive(file.pid, started_by=file.started_at)
-        if self.processes.pid_namespace != f"pid:[{file.pid_ns}]":
+        system = self.processes.system
+        if system.pid_namespace != f"pid:[{file.pid_ns}]":
             return None
-        if boot and boot != self.processes.boot_id:  # This machine before a reboot, or another that shares the home.
+        if boot and boot != system.boot_id:  # This machine before a reboot, or another that shares the home.
             return False if self._is_local(self._runtime(self._project(file.cwd), file.session_id)) else None
         return self.processes.alive(file.pid, start_ticks=ticks, started_by=file.started_at)
 
