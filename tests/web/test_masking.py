@@ -1,0 +1,60 @@
+import pytest
+
+from agentbar.clients.masking import MASK, Masker, mask
+from agentbar.v1 import agentbar_pb2 as pb
+
+BODY = "a1B2c3D4" * 4  # Put together here, so that no scanner takes this file for a leak.
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        *(("run with {} now", prefix + BODY) for prefix in ("sk-ant-api03-", "ghp_", "github_pat_", "AIza", "xoxb-")),
+        ("aws {} s3", "AKIA" + "Q2W3" * 4),
+        ("jwt {} end", f"eyJ{BODY}.{BODY}.{BODY}"),
+        ("a preview that ends in {}", "sk-proj-a1B2"),
+        ("export AWS_SECRET_ACCESS_KEY={}; make", "wJal/K7+bPx"),
+        ("PGPASSWORD={} psql", "swordfish"),
+        ("STRIPE_KEY='{}' make", "two words"),
+        ("deploy --api-key {} --fast", BODY),
+        ("login --password={}", "hunter2"),
+        ('{{"client_secret": "{}", "a": 1}}', "opensesame"),
+        ('{{\\"apiKey\\":\\"{}\\"}}', BODY),
+        ("password: {}\r\nuser: me", "hunter22"),
+        ('+API_TOKEN = "{}"', BODY),
+        ("curl -H 'Authorization: Bearer {}' host", "opaque"),
+        ("curl -H 'X-Api-Key: {}' host", BODY),
+        ("curl -s -u me:{} host", "hunter2"),
+        ("curl 'https://host/v1?key={}&q=1'", BODY),
+        ("psql postgres://me:{}@db/shop", "p@ss"),
+        ("mysql -u root -p{} shop", "hunter2"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", f"{BODY}\n{BODY}"),
+    ],
+)
+def test_a_credential_is_masked_and_its_surroundings_stay(text, secret):
+    assert mask(text.format(secret)) == text.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "git show 3f786850e387550fdab836ed7e6dc881de23001b 9e967b42-2971-447c-991d-32522694d4cd",
+        'API_KEY=$API_KEY TOKEN="${TOKEN}" SECRET=$(cat file) run --token "$T"',
+        "max_tokens=4096 input_tokens: 123456",
+        "def login(password: str, token: Token = None): call(token=token, secret=self.secret, api_key=my_key)",
+        "token = lexer.next(); secret = read_secret(path2)",
+        "The token: expired. Use the --password option. Bearer tokens are fine.",
+        "pip install sk-learn-extra-packages; git switch task-1234567890123456789",
+        "https://host:8080/a@b ssh://git@host/shop mkdir -p build",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert mask(text) == text
+
+
+def test_each_credential_counts_once_however_often_and_however_short_it_stands():
+    masker = Masker()
+    run = pb.Run(prompt=f"use ghp_{BODY[:9]}", changed_files=[f"/ghp_{BODY}"], wait=pb.Wait(summary=f"TOKEN={BODY} go"))
+    assert "a1B2" not in str(masker.message(run))
+    assert masker.text(f"GH_TOKEN=ghp_{BODY}") == f"GH_TOKEN={MASK}"
+    assert masker.count == 2
