@@ -12,6 +12,7 @@ from agentbar.daemon.agents.codex.presence import LockPresence
 from agentbar.daemon.agents.codex.rules import allowed, parse_rules
 from agentbar.daemon.model import Gate
 from agentbar.daemon.sources.processes import Processes
+from tests.state.as_macos import pretend
 from tests.support.codex import OldRollout, Reading, Rollout
 from tests.support.world import wait_for
 
@@ -136,8 +137,10 @@ def test_a_damaged_log_database_clears_nothing(tmp_path):
     assert presence(tmp_path, escalated(Rollout().prompt("Go"))).cleared == set()
 
 
-@sees_locks
-def test_a_thread_lives_while_the_lock_that_it_began_with_is_held(tmp_path):
+@pytest.mark.parametrize("system", ["this one", "macOS"])
+def test_a_thread_lives_while_the_lock_that_it_began_with_is_held(tmp_path, monkeypatch, system):
+    if system == "macOS":
+        pretend(monkeypatch.setattr, tmp_path / "mac.json")
     rollout = Rollout().prompt("Go")
     assert presence(tmp_path, rollout).alive is None
     with lock_file(tmp_path, rollout):
@@ -150,12 +153,12 @@ def test_a_thread_lives_while_the_lock_that_it_began_with_is_held(tmp_path):
     assert presence(tmp_path, OldRollout().prompt("It never had one")).alive is None
 
 
-def test_nothing_is_called_dead_where_locks_cannot_be_seen(tmp_path):
+@sees_locks
+def test_a_threads_process_is_the_holder_of_its_lock(tmp_path):
     rollout = Rollout().prompt("Go")
-    lock_file(tmp_path, rollout, seconds_later=60).close()
-    processes = Processes(proc=tmp_path / "no-proc")
-    assert presence(tmp_path, rollout, processes).alive is None
-    assert presence(tmp_path, Rollout().prompt("No lock"), processes).alive is None
+    with lock_file(tmp_path, rollout):
+        assert LockPresence(tmp_path / ".codex", Processes()).pids(rollout.id) == [os.getpid()]
+    assert not LockPresence(tmp_path / ".codex", Processes()).pids(rollout.id)
 
 
 @sees_locks

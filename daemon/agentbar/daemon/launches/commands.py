@@ -1,44 +1,52 @@
 """Follows each simple command of a script through functions, shells and wrappers, and collects the launches."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import dropwhile
+from functools import partial
 
 import msgspec
 
+from agentbar.daemon.launches import guessing
 from agentbar.daemon.launches.arguments import from_command
 from agentbar.daemon.launches.options import Grammar, given
-from agentbar.daemon.launches.programs import Programs
+from agentbar.daemon.launches.programs import RUNNERS, Programs
 from agentbar.daemon.launches.shell.builtins import BUILTINS
-from agentbar.daemon.launches.shell.limits import CHARACTERS_PER_STEP, MAX_LAUNCHES, Budget, LimitError
-from agentbar.daemon.launches.shell.scope import ARGUMENTS, Scope, resolve
+from agentbar.daemon.launches.shell.limits import (
+    CHARACTERS_PER_STEP,
+    MAX_LAUNCHES,
+    MAX_LOOKUP_LENGTH,
+    Budget,
+    LimitError,
+)
+from agentbar.daemon.launches.shell.scope import ARGUMENTS, Scope
 from agentbar.daemon.launches.shell.walk import Context, Walker, lines
-from agentbar.daemon.launches.shell.wrappers import WRAPPERS, Inner
-from agentbar.daemon.model import WILDCARD, Launch, Mode
+from agentbar.daemon.launches.shell.wrappers import Inner
+from agentbar.daemon.model import WILDCARD, Launch
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
 _SHELL = Grammar("-o -O --rcfile --init-file")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-# Functions that the shell read earlier, and commands in unknown variables.
-_LIKELY_WRAPPER = re.compile(rf"^_|^with[_-]|^run_|timeout|retry|wrap|^{WILDCARD}$")
-_SETTING = re.compile(rf"[-\d{WILDCARD}]")
 
 
-def find_launches(script: str, directory: str, programs: Programs, budget: Budget) -> list[Launch]:
-    """Past a limit, the launches that were found until then."""
-    finder = _Finder(programs, budget)
+def find_launches(
+    script: str, scope: Scope, programs: Programs, budget: Budget, *, prose: bool = False
+) -> list[Launch]:
+    """Past a limit, the launches that were found until then. In `prose`, any word may stand before an agent's name."""
+    finder = _Finder(programs, budget, prose)
     with suppress(LimitError):
-        finder.script(script, Context(Scope(resolve("", directory))))
+        finder.script(script, Context(scope))
     return finder.launches()
 
 
 class _Finder(Walker):
-    def __init__(self, programs: Programs, budget: Budget) -> None:
+    def __init__(self, programs: Programs, budget: Budget, prose: bool) -> None:
         super().__init__(budget)
         self._programs = programs
         self._found: list[tuple[Launch, bool]] = []  # Each with whether it is in the background.
         self._awaited = 0
+        self._prose = prose
 
     def launches(self) -> list[Launch]:
         return [
@@ -48,6 +56,9 @@ class _Finder(Walker):
 
     def is_agent(self, word: str) -> bool:
         return self._programs.split([word])[0] in self._programs.launchers
+
+    def suggested_by(self, source: str) -> str:
+        return self._programs.suggested_by(source) if len(source) <= MAX_LOOKUP_LENGTH else ""
 
     def run(self, words: list[str], context: Context) -> str:
         if not words:
@@ -71,8 +82,8 @@ class _Finder(Walker):
             return f"{WILDCARD}/{words[-1]}"
         elif name in BUILTINS:
             return BUILTINS[name](scope, arguments, context.stdin)
-        elif name in WRAPPERS:
-            for inner in WRAPPERS[name](arguments):
+        elif name in RUNNERS:
+            for inner in RUNNERS[name](arguments, context.stdin):
                 self._wrapped(inner, context)
         elif name in _SHELLS:
             return self._shell(arguments, context)
@@ -89,7 +100,7 @@ class _Finder(Walker):
         return WILDCARD
 
     def _launch(self, name: str, arguments: list[str], context: Context) -> None:
-        launch = from_command(self._programs.launchers[name], arguments, context.stdin, context.scope)
+        launch = from_command(self._programs.launchers[name], arguments, context.stdin, context.scope, self._prose)
         if launch is None:
             return
         if len(self._found) >= MAX_LAUNCHES:
@@ -120,7 +131,7 @@ class _Finder(Walker):
     def _wrapped(self, inner: Inner, context: Context) -> None:
         context = replace(
             self.subshell(context),
-            stdin=WILDCARD if inner.repeats else context.stdin,
+            stdin=WILDCARD if inner.repeats or inner.own_input else context.stdin,
             repeats=context.repeats or inner.repeats,
             detached=context.detached or inner.detached,
         )
@@ -150,30 +161,59 @@ class _Finder(Walker):
 
     def _own_wrapper(self, arguments: list[str], context: Context) -> None:
         """Its options are not known, so the command is the first word that names a known program, or else quoted."""
-        follow = self._wrapped
+        follow: Callable[[Inner, Context], object] = self._wrapped
         for index, word in enumerate(arguments):
             if word in _SHELLS or self._programs.knows(arguments[index : index + 2]):
                 follow(Inner(arguments[index:]), context)
                 return
-            if not _SETTING.match(word) and not (index and arguments[index - 1].startswith("-")):
+            if not guessing.SETTING.match(word) and not (index and arguments[index - 1].startswith("-")):
                 follow = self._guessed  # This word may be the command: `wrapper grep claude notes`.
         self._shell(["-c", "--", *arguments[-1:]], context)
 
-    def _guessed(self, inner: Inner, context: Context) -> None:
-        """Follow words that may not be a command, and believe only a launch with a headless option."""
+    def _guessed(
+        self, inner: Inner, context: Context, believe: Callable[[Launch], bool] = guessing.is_headless
+    ) -> bool:
+        """Follow words that may not be a command, and say whether a launch in them was believed."""
         start = len(self._found)
         try:
             self._wrapped(inner, context)
         finally:
-            self._found[start:] = [found for found in self._found[start:] if found[0].mode is Mode.HEADLESS]
+            self._found[start:] = [found for found in self._found[start:] if believe(found[0])]
+        return len(self._found) > start
 
     def _unknown(self, name: str, words: list[str], context: Context) -> None:
         scope = context.scope
         script = scope.read(words[0]) if "/" in words[0] else WILDCARD
         if script != WILDCARD and re.match(r"(?!#!)|#!.*sh\b", script):
             self._shell(["--", *words], context)
-        elif _LIKELY_WRAPPER.search(name):
-            self._guessed(Inner(list(dropwhile(_SETTING.match, words[1:]))), context)
-        elif scope.files:
-            for path in words[1:]:
+        elif name in guessing.RUNS_NOTHING_HERE or not self._runs_an_agent(name, words, context):
+            for path in words[1:] if scope.files else ():
                 scope.forget(path)  # The program may change it.
+
+    def _runs_an_agent(self, name: str, words: list[str], context: Context) -> bool:
+        if program := guessing.suggested(words[0]):
+            self.run([*program, *words[1:]], context)
+            return True
+        wraps = bool(guessing.LIKELY_WRAPPER.search(name))
+        if self._prose and not wraps:
+            return False
+        rest = self._command_among(words, context, wraps)
+        if not rest:
+            return False
+        if words[-len(rest) - 1] == "--":
+            return self._guessed(Inner(rest), context, guessing.has_task)
+        believe = guessing.is_headless if wraps else partial(guessing.reads_as_command, rest)
+        return self._guessed(Inner(rest), context, believe)
+
+    def _command_among(self, words: list[str], context: Context, wraps: bool) -> list[str]:
+        """The arguments from the first that names a known program, which is looked for after `--` first."""
+        dashes = words.index("--") if "--" in words else 0
+        for index in (*range(dashes + 1, len(words)), *range(1, dashes)):
+            word = words[index]
+            launcher = self._programs.launchers.get(word)
+            if launcher and launcher.shared_name and not wraps and words[index - 1] != "--":
+                continue  # It may be the program's own subcommand: `consul agent`.
+            named = word in _SHELLS or word in context.scope.functions or guessing.suggested(word)
+            if named or self._programs.knows(words[index : index + 2]):
+                return [] if guessing.RUNS_NOTHING_HERE.intersection(words[:index]) else words[index:]
+        return []

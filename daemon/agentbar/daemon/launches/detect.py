@@ -8,6 +8,7 @@ from agentbar.daemon.launches.launcher import Launcher
 from agentbar.daemon.launches.mentions import has_quoted_prompt, snippets
 from agentbar.daemon.launches.programs import Programs
 from agentbar.daemon.launches.shell.limits import MAX_LAUNCHES, MAX_LENGTH, Budget
+from agentbar.daemon.launches.shell.scope import Scope, resolve
 from agentbar.daemon.model import Launch
 
 
@@ -21,11 +22,19 @@ class Detector:
         self._programs = Programs(known, wrappers, launchers or {})
         self._mcp_tools = {tool: launcher.target for launcher in known for tool in launcher.mcp_tools}
 
-    def launches(self, command: str, directory: str) -> list[Launch]:
-        """The launches of a shell command that starts in `directory`, in order."""
-        if not self._programs.named_in(command):
+    def names_agent(self, text: str) -> bool:
+        """A quick test, without which a text holds no launch."""
+        return self._programs.named_in(text)
+
+    def launches(self, command: str, directory: str, files: Mapping[str, str] | None = None) -> list[Launch]:
+        """The launches of a shell command that starts in `directory`, in order.
+
+        `files` has the text of scripts and prompts that it may use, by their absolute paths.
+        """
+        if not files and not self._programs.named_in(command):
             return []
-        return find_launches(command, directory, self._programs, Budget())
+        scope = Scope(resolve("", directory), files=dict(files or {}))
+        return find_launches(command, scope, self._programs, Budget())
 
     def mentions(self, text: str, directory: str) -> list[tuple[str, Launch]]:
         """The well-formed launch commands with a quoted prompt in an assistant's text, each with its launch."""
@@ -36,7 +45,7 @@ class Detector:
             (snippet, launch)
             for snippet in dict.fromkeys(snippets(text[:MAX_LENGTH]))
             if self._programs.named_in(snippet)
-            for launch in find_launches(snippet, directory, self._programs, budget)
+            for launch in find_launches(snippet, Scope(resolve("", directory)), self._programs, budget, prose=True)
             if not launch.uncertain and has_quoted_prompt(snippet, launch)
         ]
         return found[:MAX_LAUNCHES]

@@ -6,9 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from agentbar.daemon.launches.launcher import Launcher
 from agentbar.daemon.launches.options import Grammar
+from agentbar.daemon.launches.shell.terminals import TERMINALS
 from agentbar.daemon.launches.shell.wrappers import WRAPPERS
 
+RUNNERS = WRAPPERS | TERMINALS
+
 _VERSION = re.compile(r"(?<=\w)@[^/@]*\Z")
+_ENTRY_FILE = re.compile(r"(@[\w-]+/[\w-]+)/(?:(?:bin|bundle|dist)/[\w-]+|cli[\w-]*|index)\.[cm]?js\Z")
+_PATH_SUFFIX = "(?:_(?:BIN|BINARY|CLI|CMD|COMMAND|EXE|EXECUTABLE|PATH|SCRIPT))?"
 
 
 def _own_name(command: str) -> str:
@@ -20,14 +25,19 @@ class Programs:
     def __init__(self, known: Sequence[Launcher], wrappers: Sequence[str], launchers: Mapping[str, str]) -> None:
         self.own_wrappers = frozenset(filter(None, map(_own_name, wrappers)))
         self.launchers = {name: launcher for launcher in known for name in launcher.names}
+        distinct = [name for name, launcher in self.launchers.items() if not launcher.shared_name]
+        self._distinct = re.compile("|".join(_whole_word(name).pattern for name in distinct) or "(?!)")
+        self._by_variable = {name.partition(".")[0].replace("-", "_").upper(): name for name in distinct}
+        stems = "|".join(sorted(filter(str.isidentifier, self._by_variable), key=len, reverse=True)) or "(?!)"
+        self._variable = re.compile(rf"\$\{{?(?:[A-Z]+_)?({stems}){_PATH_SUFFIX}(?![\w/]|\}}/)")
         for command, target in launchers.items():
             if name := _own_name(command):
                 self.launchers.setdefault(name, Launcher(target, (name,), Grammar(), quoted_prompt=True))
-        self._known = {*self.launchers, *self.own_wrappers, *WRAPPERS}
+        self._known = {*self.launchers, *self.own_wrappers, *RUNNERS}
         # Substring searches are far quicker than a pattern, which is left to rule out `.claude/` and the like.
-        words = {word for name in self.launchers for word in name.split()[-1:]}
+        words = {name.split()[0] for name in self.launchers}
         self._searches = [
-            (stem, [_whole_word(word) for word in words if stem in word])
+            (stem, [_whole_word(name) for name in self.launchers if stem in name])
             for stem in words
             if not any(other != stem and other in stem for other in words)
         ]
@@ -36,21 +46,32 @@ class Programs:
         for stem, patterns in self._searches:
             if stem in text and any(pattern.search(text) for pattern in patterns):
                 return True
-        return False
+        return "$" in text and bool(self._variable.search(text))
+
+    def suggested_by(self, source: str) -> str:
+        """The agent's program that shell text of unknown value names, as `$(which codex)` and `$CODEX_BIN` do."""
+        if names := self._distinct.findall(source):
+            return " ".join(names[-1].split())
+        return self._by_variable[variable[1]] if (variable := self._variable.search(source)) else ""
 
     def split(self, words: list[str]) -> tuple[str, list[str]]:
         """A command's name, without directory or version, and its arguments. A name may have two words: `uv run`."""
         name = _VERSION.sub("", words[0])
-        if name not in self._known:
-            name = posixpath.basename(name)
         if len(words) > 1 and f"{name} {words[1]}" in self._known:
             return f"{name} {words[1]}", words[2:]
-        return name, words[1:]
+        if name in self._known or "/" not in name:
+            return name, words[1:]
+        entry = _ENTRY_FILE.search(name)
+        if entry and entry[1] in self._known:
+            return entry[1], words[1:]
+        return self.split([posixpath.basename(name), *words[1:]])
 
     def knows(self, words: list[str]) -> bool:
         return self.split(words)[0] in self._known
 
 
-def _whole_word(word: str) -> re.Pattern[str]:
-    literal = re.escape(word)
-    return re.compile(rf"{literal}(?![\w./-])(?<![\w.]{literal})")
+def _whole_word(name: str) -> re.Pattern[str]:
+    """A package's name may be followed by a version, or by the path of its entry file."""
+    first, *rest = map(re.escape, name.split()[: 1 if name.startswith("@") else None])
+    ending = r"(?![\w.-])" if name.startswith("@") else r"(?![\w./-])"
+    return re.compile(r"\s+".join((rf"{first}(?<![\w.]{first})", *rest)) + ending)

@@ -4,20 +4,26 @@ from agentbar.daemon.launches.launcher import ANY_WORD, Launcher
 from agentbar.daemon.launches.options import Grammar
 from agentbar.daemon.model import Mode
 
+_CHIPS = ("aarch64", "x86_64")  # The released binaries are named for their platform.
+_SYSTEMS = ("apple-darwin", "unknown-linux-musl")
+
 _CODEX = Launcher(
     "codex",
-    ("codex", "@openai/codex"),
+    ("codex", "@openai/codex", *(f"codex-{chip}-{system}" for chip in _CHIPS for system in _SYSTEMS)),
     Grammar(
         valued="-a --ask-for-approval --add-dir --base -C --cd --color --commit -c --config --disable --enable "
         "--local-provider -m --model -o --output-last-message --output-schema -p --profile --remote "
-        "--remote-auth-token-env -s --sandbox --title -i --image",
+        "--remote-auth-token-env -s --sandbox --thread-source --title -i --image --cyber-access-program --env",
+        switches="--all --approve-for-me --dangerously-bypass-approvals-and-sandbox --ephemeral --full-auto "
+        "--ignore-rules --ignore-user-config --json --last --oss --search --skip-git-repo-check --trust --uncommitted "
+        "--worktree --yolo",
     ),
     mcp_tools=("codex", "codex-reply", "ask-codex"),
     homes=("CODEX_HOME",),
     mode=Mode.INTERACTIVE,
     other_commands=ANY_WORD,
     subcommands="exec e review resume fork help",
-    inert="-V help",
+    inert="-V --cloud help",
     headless="exec e review",
     directory="-C --cd",
     moves="--worktree",
@@ -30,7 +36,10 @@ _CODEX = Launcher(
 _CODEX_PLUGIN = Launcher(
     "codex",
     ("codex-companion.mjs",),
-    Grammar(valued="--base -C --cwd --effort -m --model --prompt-file --scope"),
+    Grammar(
+        valued="--base -C --cwd --effort -m --model --prompt-file --scope",
+        switches="--background --fresh --json --resume --resume-last --wait --write",
+    ),
     splits_operand=True,
     joins_operands=True,
     other_commands=ANY_WORD,

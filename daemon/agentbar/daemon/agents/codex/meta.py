@@ -19,12 +19,14 @@ def describe(session: Session, meta: Meta) -> None:
         session.parent_session = spawner or meta.parent_thread_id or ""
         role = dig(meta.source, "subagent") or dig(meta.source, "subagent", "other")
         session.title = meta.agent_path or meta.agent_nickname or role
+        if role == "review" and meta.originator == "codex_exec":  # All the work of `codex exec review` is done here.
+            session.mode = Mode.HEADLESS
     session.leaves_presence = at_least(meta.cli_version or "", FIRST_LOCKING_VERSION)
 
 
 def follow_trigger(session: Session, turn: TurnStarted) -> None:
     """A thread that a person began can be resumed by a program, and the other way round."""
-    if session.mode in _TRIGGERS.values():
+    if session.mode in _TRIGGERS.values() and not session.parent_session:
         session.mode = _TRIGGERS.get(dig(turn.turn_attribution, "turn_trigger"), session.mode)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from agentbar.daemon.agents.codex.rules import Rule, allowed, parse_rules
 from agentbar.daemon.agents.descriptor import PresenceReader
@@ -19,13 +20,19 @@ _ANSWERS = """
     SELECT ts * 1000 + ts_nanos / 1000000, feedback_log_body FROM logs
     WHERE thread_id = ? AND ts >= ? AND feedback_log_body LIKE '%Approval {%' LIMIT 200
 """
+_PROGRAMS = ("codex",)
 _SCRIPTED = ("exec", "apply_patch")
 _ANSWERED_ID = re.compile(r'op[=:] ?\w*Approval \{ id: "([^"]+)"')
 
 
 class LockPresence(PresenceReader):
     def sessions(self) -> Collection[str]:
-        return [thread for thread, lock in (self._locks or {}).items() if self.processes.locked(lock)]
+        return [thread for thread in self._locks or () if self.processes.locked(self._lock(thread))]
+
+    def pids(self, session_id: str) -> Collection[int]:
+        """That of `codex exec`, or else of the app server, which many threads share."""
+        known = session_id in (self._locks or ())
+        return self.processes.lock_holders(self._lock(session_id), _PROGRAMS) if known else ()
 
     def presence(self, session: Session, tail: Tail) -> Presence:
         alive = self._alive(session, tail)
@@ -40,14 +47,18 @@ class LockPresence(PresenceReader):
     def _alive(self, session: Session, tail: Tail) -> bool | None:
         if self._locks is None:
             return None
-        lock = self._locks.get(session.id)
-        if lock is None:  # The next Codex to start removes the lock that a crash left.
-            return False if session.leaves_presence and self.processes.has_proc else None
+        locked_at = self._locks.get(session.id)
+        if locked_at is None:  # The next Codex to start removes the lock that a crash left.
+            return False if session.leaves_presence else None
         # A lock newer than the last record belongs to a process that resumed the thread.
-        return self.processes.locked(lock) and lock.st_mtime * 1000 <= tail.last_at + CLOCK_SLACK_MS
+        return self.processes.locked(self._lock(session.id)) and locked_at <= tail.last_at + CLOCK_SLACK_MS
+
+    def _lock(self, thread: str) -> Path:
+        return self.root / LOCKS / f"{thread}.lock"
 
     @cached_property
-    def _locks(self) -> dict[str, os.stat_result] | None:
+    def _locks(self) -> dict[str, float] | None:
+        """When each thread's lock was taken."""
         try:
             names = os.listdir(self.root / LOCKS)
         except OSError:
@@ -56,7 +67,7 @@ class LockPresence(PresenceReader):
         for name in names:
             if name.endswith(".lock") and not name.startswith("."):
                 with suppress(OSError):
-                    locks[name.removesuffix(".lock")] = (self.root / LOCKS / name).stat()
+                    locks[name.removesuffix(".lock")] = (self.root / LOCKS / name).stat().st_mtime * 1000
         return locks
 
     @cached_property

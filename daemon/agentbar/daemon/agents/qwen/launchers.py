@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agentbar.daemon.agents.gemini.launchers import GEMINI, GEMINI_OPTIONAL, GEMINI_VALUED
+from agentbar.daemon.agents.gemini.launchers import GEMINI, GEMINI_OPTIONAL, GEMINI_SWITCHES, GEMINI_VALUED
 from agentbar.daemon.launches.options import Grammar
 
 _QWEN = replace(
@@ -13,12 +13,14 @@ _QWEN = replace(
         GEMINI_VALUED + "--add-dir --append-system-prompt --auth-type --channel --core-tools --exclude-tools "
         "--fallback-model --input-file --input-format --json-fd --json-file --json-schema --max-session-turns "
         "--max-subagent-depth --max-tool-calls --max-wall-time --mcp-config --openai-api-key --openai-base-url "
-        "--openai-logging-dir --system-prompt",
+        "--openai-logging-dir --output-style --system-prompt --disabled-slash-commands --telemetry-otlp-endpoint "
+        "--telemetry-otlp-protocol",
         GEMINI_OPTIONAL + " --chat-recording",
+        switches=GEMINI_SWITCHES + "--bare -c --continue --fork-session --include-partial-messages --safe-mode",
     ),
     mcp_tools=("ask-qwen",),
     homes=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
-    other_commands="agents|auth|channel|extensions?|hooks?|mcp|review|serve|sessions|update",
+    other_commands="agents|auth|board|channel|extensions?|hooks?|mcp|review|sandbox|serve|sessions|update",
     latest="-c --continue",
     fork="--fork-session",
     detached="--bg --background",

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from time import thread_time
 
 MAX_LENGTH = 256_000
+MAX_LOOKUP_LENGTH = 400  # Of shell text that is taken to look up a program.
 MAX_DEPTH = 120
 MAX_STEPS = 100_000
 MAX_LAUNCHES = 200

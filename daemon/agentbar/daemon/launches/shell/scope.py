@@ -20,6 +20,13 @@ def resolve(directory: str, path: str) -> str:
     return posixpath.normpath(joined) if known else ""
 
 
+class Unknown(str):
+    """A word that is not known until the command runs, but whose source names an agent's program."""
+
+    __slots__ = ("program",)
+    program: str
+
+
 @dataclass
 class Scope:
     directory: str
@@ -27,6 +34,7 @@ class Scope:
     variables: dict[str, list[str]] = field(default_factory=dict)  # Each is an array; a missing one is unknown.
     functions: dict[str, Node] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # What the command itself wrote. Subshells share it.
+    programs: dict[str, str] = field(default_factory=dict)  # The agent's program that a variable's assignment named.
 
     def subshell(self) -> Self:
         return replace(self, variables=dict(self.variables), functions=dict(self.functions))

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 from agentbar.daemon.launches.shell.limits import MAX_ROUNDS, Budget
@@ -50,6 +51,10 @@ class Walker(ABC):
 
     @abstractmethod
     def is_agent(self, word: str) -> bool: ...
+
+    @abstractmethod
+    def suggested_by(self, source: str) -> str:
+        """The agent's program that this shell text names, if any."""
 
     def script(self, text: str, context: Context) -> str:
         tree, clean = parse(text, self.budget)
@@ -194,6 +199,8 @@ class Walker(ABC):
         scope, expander = context.scope, self._expander(context)
         name, value = node.field_text("name"), next(iter(node.fields("value")), None)
         earlier = scope.values(name) if any(child.type == "+=" for child in node.children) else []
+        if value and (program := self.suggested_by(value.text)):
+            scope.programs[name] = program
         if value and value.type == "array":
             self.budget.spend(len(earlier))
             scope.variables[name] = earlier + expander.words(value.parts)
@@ -207,7 +214,8 @@ class Walker(ABC):
         return self._sequence(node.children, self.subshell(context))
 
     def _expander(self, context: Context) -> Expander:
-        return Expander(context.scope, self.budget, lambda node: self._substitute(node, context), self.is_agent)
+        substitute = partial(self._substitute, context=context)
+        return Expander(context.scope, self.budget, substitute, self.is_agent, self.suggested_by)
 
     def _snapshot(self, context: Context) -> Scope:
         return replace(self.subshell(context).scope, files=dict(context.scope.files))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from agentbar.daemon.launches.shell.limits import Budget
-from agentbar.daemon.launches.shell.scope import Scope
+from agentbar.daemon.launches.shell.scope import Scope, Unknown
 from agentbar.daemon.launches.shell.syntax import Node
 from agentbar.daemon.model import WILDCARD
 
@@ -15,6 +15,7 @@ _SPECIAL_UNQUOTED = re.compile(r"\\(.)|^~[^/]*|[*?]", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])')
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|[0-7]{1,4}|.)")
 _C_CHARACTERS = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+_LONE_EXPANSION = re.compile(r'\s*"?(?:\$\{?(\w++)(?:[^\s}]*+\})?|\$\(.*\))"?')
 _PARAMETER = re.compile(
     r"\$\{?(?P<name>\w+|[@*])(?:\[(?P<all>[@*])\]|:(?P<start>[1-9])|:?[-=](?P<default>[^{}]*)|:?\?[^{}]*)?\}?"
 )
@@ -31,6 +32,7 @@ class Expander:
     budget: Budget
     substitute: Callable[[Node], str]  # Follows the commands in a node, and gives their output.
     is_agent: Callable[[str], bool]
+    suggested_by: Callable[[str], str]
 
     def words(self, nodes: Iterable[Node]) -> list[str]:
         words: list[str] = []
@@ -40,8 +42,17 @@ class Expander:
                 self.budget.spend(text.count(_BREAK))
                 words += filter(None, text.split(_BREAK))
             elif text or node.type in ("string", "raw_string"):
-                words.append(text)
+                words.append(self._annotated(text, node.text) if WILDCARD in text else text)
         return words
+
+    def _annotated(self, text: str, source: str) -> str:
+        lone = _LONE_EXPANSION.fullmatch(source)
+        program = lone and not self.is_agent(text) and (self.scope.programs.get(lone[1]) or self.suggested_by(source))
+        if not program:
+            return text
+        word = Unknown(text)
+        word.program = program
+        return word
 
     def text(self, node: Node) -> str:
         """The value where words are not split, as in an assignment."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, takewhile
+from itertools import dropwhile, takewhile
 
 from agentbar.daemon.launches.options import Grammar, given
 from agentbar.daemon.model import WILDCARD
@@ -17,10 +17,15 @@ class Inner:
     directory: str = "."
     detached: bool = False
     repeats: bool = False
+    own_input: bool = False  # It does not read the wrapper's.
     placeholder: str = ""  # In the words, it stands for each line of the input in turn.
 
 
-def _shell(script: str) -> list[str]:
+Unwrap = Callable[[list[str], str], Iterator[Inner]]
+"""Takes a program's arguments and its input."""
+
+
+def shell(script: str) -> list[str]:
     return ["sh", "-c", "--", script]
 
 
@@ -35,13 +40,13 @@ class Wrapper:
     inert: str = ""  # Options with which it runs nothing.
     detached: bool = False
 
-    def __call__(self, arguments: list[str]) -> Iterator[Inner]:
+    def __call__(self, arguments: list[str], _stdin: str) -> Iterator[Inner]:
         grammar = Grammar(f"{self.valued} {self.script} {self.directory}")
         options, rest = grammar.leading(arguments)
         later, words = grammar.leading(rest[self.operands :])
         options |= later
         if script := given(options, self.script):
-            words = [*_shell(options[script] + ' "$@"' * bool(words)), "sh", *words]
+            words = [*shell(options[script] + ' "$@"' * bool(words)), "sh", *words]
         if not given(options, f"{self.inert} --help --version"):
             yield Inner(words, options.get(given(options, self.directory), "."), self.detached)
 
@@ -52,15 +57,11 @@ _PARALLEL = Grammar(
     "--results --retries --tagstring --timeout --wd --workdir"
 )
 _PARALLEL_PLACEHOLDER = re.compile(r"\{[\d./#%]*\}")
-_TMUX = Grammar("-c -f -L -S -T")
-_TMUX_WINDOW = Grammar("-c -e -F -l -n -p -s -t -x -y")
-_TMUX_KEYS = Grammar("-c -N -t")
-_TMUX_STARTS = re.compile(r"new|new-session|new-window|neww|split-window|splitw|respawn-(?:pane|window)|respawn[pw]")
-_KEYS = {"Enter": "\n", "ENTER": "\n", "C-m": "\n", "C-j": "\n", "Space": " ", "C-c": "\n", "C-u": "\n"}
-_SCREEN = Grammar("-c -e -h -p -S -s -T -t")
+_PERL = Grammar("-e -E -I -M -m")
+_RUNS_ARGUMENTS = re.compile(r"\b(?:exec|system)\b[^;]{0,40}@ARGV")
 
 
-def _xargs(arguments: list[str]) -> Iterator[Inner]:
+def _xargs(arguments: list[str], _stdin: str) -> Iterator[Inner]:
     options, words = _XARGS.leading(arguments)
     option = given(options, "-I -J -i --replace")
     placeholder = options.get(option) or "{}"
@@ -72,22 +73,22 @@ def _xargs(arguments: list[str]) -> Iterator[Inner]:
         yield Inner(words, placeholder=placeholder)
 
 
-def _parallel(arguments: list[str]) -> Iterator[Inner]:
+def _parallel(arguments: list[str], _stdin: str) -> Iterator[Inner]:
     options, rest = _PARALLEL.leading(arguments)
     template = list(takewhile(lambda word: not word.startswith(":::"), rest))
     directory = WILDCARD if given(options, "--wd --workdir") else "."
     if given(options, "--dry-run --dryrun -S --sshlogin"):
         return
     if not template:
-        yield from (Inner(_shell(command), directory) for command in rest[1:])
+        yield from (Inner(shell(command), directory) for command in rest[1:])
         return
     words = [_PARALLEL_PLACEHOLDER.sub(WILDCARD, word.replace(options.get("-I") or "{}", "{}")) for word in template]
     if words == template:
         words.append(WILDCARD)
-    yield Inner(words if given(options, "-q --quote") else _shell(" ".join(words)), directory, repeats=True)
+    yield Inner(words if given(options, "-q --quote") else shell(" ".join(words)), directory, repeats=True)
 
 
-def _find(arguments: list[str]) -> Iterator[Inner]:
+def _find(arguments: list[str], _stdin: str) -> Iterator[Inner]:
     rest = iter(arguments)
     for action in rest:
         if action in ("-exec", "-execdir"):
@@ -95,36 +96,57 @@ def _find(arguments: list[str]) -> Iterator[Inner]:
             yield Inner(words, "." if action == "-exec" else WILDCARD, repeats=True)
 
 
-def _watch(arguments: list[str]) -> Iterator[Inner]:
-    yield Inner(_shell(" ".join(Grammar("-n --interval").leading(arguments)[1])), repeats=True)
+def _watch(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+    yield Inner(shell(" ".join(Grammar("-n --interval").leading(arguments)[1])), repeats=True)
 
 
-def _mise(arguments: list[str]) -> Iterator[Inner]:
-    if "--" in arguments:
-        yield Inner(arguments[arguments.index("--") + 1 :])
+def _after(*marks: str) -> Unwrap:
+    def unwrap(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+        yield Inner(list(dropwhile(lambda word: word not in marks, arguments))[1:])
+
+    return unwrap
 
 
-def _typed(keys: list[str]) -> Inner:
-    return Inner(_shell("".join(_KEYS.get(key, key) for key in keys)), WILDCARD, detached=True)
+def _perl(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+    """`perl -e 'alarm shift; exec @ARGV' 60 COMMAND` stands in for `timeout`, which macOS lacks."""
+    options, words = _PERL.leading(arguments)
+    script = options.get(given(options, "-e -E"), "")
+    if _RUNS_ARGUMENTS.search(script):
+        yield Inner(words[len(re.findall(r"\bshift\b", script)) :], detached="setsid" in script)
+    elif not script:
+        yield Inner(words)
 
 
-def _tmux(arguments: list[str]) -> Iterator[Inner]:
-    for _, group in groupby(_TMUX.leading(arguments)[1], lambda word: word == ";"):
-        command, *rest = group
-        if command in ("send", "send-keys"):
-            yield _typed(_TMUX_KEYS.leading(rest)[1])
-        elif _TMUX_STARTS.fullmatch(command):
-            options, words = _TMUX_WINDOW.leading(rest)
-            directory = options.get("-c", WILDCARD).replace("#", WILDCARD)  # A format, such as #{pane_current_path}.
-            yield Inner(_shell(words[0]) if len(words) == 1 else words, directory, detached=True)
+def _arch(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+    """Its options are words with one dash: `-arm64`, `-arch x86_64`."""
+    rest = iter(arguments)
+    for word in rest:
+        if word in ("-arch", "-d", "-e"):
+            next(rest, "")
+        elif not word.startswith("-"):
+            yield Inner([word, *rest])
 
 
-def _screen(arguments: list[str]) -> Iterator[Inner]:
-    options, words = _SCREEN.leading(arguments)
-    if "-X" in options and words[:1] == ["stuff"]:
-        yield _typed([re.sub(r"\\[nr]|\^M|\r", "\n", word) for word in words[1:]])
-    elif not given(options, "-X -r -x -Q"):
-        yield Inner(words, detached=True)
+def _ollama(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+    """`ollama launch AGENT [OPTIONS] [-- ARGUMENTS]`"""
+    own = list(takewhile(lambda word: word != "--", arguments))
+    options, names = Grammar("--model").anywhere(own)
+    if names and not given(options, "--config -h --help"):
+        yield Inner([names[0], *arguments[len(own) + 1 :]])
+
+
+def _each_a_script(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+    yield from (Inner(shell(word)) for word in arguments if " " in word)
+
+
+def _script_in(option: str) -> Unwrap:
+    """For a program whose operands are not the command, as in `nix-shell -p jq --run SCRIPT`."""
+
+    def unwrap(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+        options = Grammar(option).anywhere(arguments)[0]
+        yield Inner(shell(options.get(given(options, option), "")))
+
+    return unwrap
 
 
 _TIMEOUT = Wrapper("-k -s --kill-after --signal", operands=1)
@@ -132,14 +154,19 @@ _PACKAGE_RUNNER = Wrapper("-p --package --registry --cache", script="-c --call")
 _SECRETS = Wrapper("-c -e -f -p --config --env-file --project")
 _PLAIN = Wrapper()
 
-WRAPPERS: dict[str, Callable[[list[str]], Iterator[Inner]]] = {
+WRAPPERS: dict[str, Unwrap] = {
     **dict.fromkeys(("builtin", "chronic", "noglob", "nohup", "unbuffer", "poetry run", "pipenv run"), _PLAIN),
     **dict.fromkeys(("timeout", "gtimeout"), _TIMEOUT),
     **dict.fromkeys(("npx", "pnpx", "bunx", "bun x", "npm exec", "npm x"), _PACKAGE_RUNNER),
     **dict.fromkeys(("pnpm dlx", "pnpm exec", "yarn dlx", "yarn exec"), Wrapper("-p --package")),
     **dict.fromkeys(("node", "bun", "bun run"), Wrapper("-r --require --import", inert="-c -e -p --check --eval")),
     **dict.fromkeys(("dotenv", "dotenvx run", "doppler run", "op run"), _SECRETS),
-    **dict.fromkeys(("mise exec", "mise x"), _mise),
+    **dict.fromkeys(("mise exec", "mise x", "aws-vault exec", "devbox run", "infisical run"), _after("--")),
+    **dict.fromkeys(("nix develop", "nix shell"), _after("-c", "--command")),
+    **dict.fromkeys(("concurrently", "hyperfine"), _each_a_script),
+    **dict.fromkeys(("proxychains", "proxychains4"), Wrapper("-f")),
+    **dict.fromkeys(("asdf exec", "bundle exec", "corepack", "firejail", "pixi run", "rlwrap", "torsocks"), _PLAIN),
+    "arch": _arch,
     "caffeinate": Wrapper("-t -w"),
     "command": Wrapper(inert="-v -V"),
     "conda run": Wrapper("-n -p --name --prefix", directory="--cwd"),
@@ -151,16 +178,21 @@ WRAPPERS: dict[str, Callable[[list[str]], Iterator[Inner]]] = {
     "flock": Wrapper("-E -w --timeout --wait", operands=1, script="-c --command"),
     "ionice": Wrapper("-c -n --class --classdata"),
     "nice": Wrapper("-n --adjustment"),
+    "nix-shell": _script_in("--command --run"),
+    "ollama launch": _ollama,
     "parallel": _parallel,
-    "screen": _screen,
+    "perl": _perl,
+    "sandbox-exec": Wrapper("-D -f -n -p"),
     "script": Wrapper("-B -E -I -O -T", operands=1, script="-c --command"),
     "setsid": Wrapper(detached=True),
     "stdbuf": Wrapper("-e -i -o --error --input --output"),
+    "su": _script_in("-c --command"),
     "sudo": Wrapper("-C -g -h -p -R -r -T -t -U -u --group --user", directory="-D --chdir", inert="-e -l -v --list"),
+    "systemd-run": Wrapper("-E -p -u --property --setenv --unit", directory="--working-directory", detached=True),
     "taskset": Wrapper(operands=1, inert="-p"),
     "time": Wrapper("-f -o --format --output"),
-    "tmux": _tmux,
     "uv run": Wrapper("-p --env-file --extra --group --project --python --with", directory="--directory"),
     "watch": _watch,
     "xargs": _xargs,
+    "xvfb-run": Wrapper("-e -f -n -s"),
 }
