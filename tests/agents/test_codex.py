@@ -15,7 +15,7 @@ def test_each_text_is_one_event_though_it_is_logged_twice(generation):
     rollout = generation().prompt("Fix it").think("Hmm").say("Looking").run("ls", "a.py").usage().answer("Fixed")
     reading = Reading(rollout.prompt("Thanks").answer("Welcome"))
     assert reading.prompts == ["Fix it", "Thanks"]
-    assert [quote.text for quote in reading.out.quotes if quote.kind is not EventKind.ENDING] == [
+    assert [event.text for event in reading.events if event.kind is not EventKind.ENDING] == [
         *("Fix it", "Hmm", "Looking", "ls", "a.py", "Fixed", "Thanks", "Welcome")
     ]
     assert [(run.tail.ending, run.model, run.directory) for run in reading.runs] == 2 * [

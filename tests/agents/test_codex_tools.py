@@ -18,7 +18,7 @@ def wrapped(command, tool="exec_command"):
 
 
 def results(reading):
-    return [(quote.call_id, quote.text) for quote in reading.out.quotes if quote.kind is EventKind.TOOL_RESULT]
+    return [(event.call_id, event.text) for event in reading.events if event.kind is EventKind.TOOL_RESULT]
 
 
 @pytest.mark.parametrize(

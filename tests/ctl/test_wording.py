@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentbar.clients import wording
+from agentbar.clients import money, wording
 from agentbar.clients.ctl import terminal
 from agentbar.clients.plain import to_plain
 from agentbar.v1 import agentbar_pb2 as pb
@@ -41,7 +41,7 @@ def test_counts_roll_over_to_the_next_unit():
     ],
 )
 def test_an_unknown_cost_is_never_zero(cost, words):
-    assert wording.cost(cost) == words
+    assert money.cost(cost) == words
 
 
 def test_tokens_that_lack_a_run_are_a_lower_bound():

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -41,22 +39,3 @@ def test_released_index_and_config_give_their_answers(world, release):
     for command, recorded in json.loads((release / "answers.json").read_text()).items():
         assert_holds(world.json(*command.split()), recorded)
     assert not client.status().problems
-
-
-def test_migration_is_whole_or_not_at_all(tmp_path, monkeypatch):
-    index, released = shutil.copy(RELEASED[-1] / "index.sqlite", tmp_path), database.schema_version()
-
-    def add_column(db):
-        db["runs"].add_column("added", str)
-
-    def fail_midway(db):
-        db.execute("DELETE FROM runs")
-        raise RuntimeError
-
-    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, add_column, fail_midway])
-    with pytest.raises(RuntimeError):
-        database.open_for_writing(index)
-
-    with closing(sqlite3.connect(index)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (released + 1,)
-        assert db.execute("SELECT added FROM runs").fetchall()

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agentbar.daemon.store import backlog
+from agentbar.daemon.ingest import backlog
 from tests.support.claude import ClaudeSession
 from tests.support.local import LocalIndex
 

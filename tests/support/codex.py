@@ -12,7 +12,7 @@ from msgspec import msgpack
 
 from agentbar.daemon.agents.codex import rollout as reader
 from agentbar.daemon.agents.lines import Tally, feed_lines
-from agentbar.daemon.agents.recorder import Quoter
+from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.registry import LAUNCHERS
 from agentbar.daemon.launches.detect import Detector
 from tests.support.world import jsonl
@@ -231,21 +231,18 @@ class OldRollout(Rollout):
 
 
 class Reading:
-    """What the parser makes of records. It is saved and restored at each line, and each event is read back."""
+    """What the parser makes of records. It is saved and restored at each line."""
 
     def __init__(self, rollout):
         records = getattr(rollout, "records", rollout)
-        self.out, self.tally = Quoter("codex", Detector(LAUNCHERS)), Tally()
+        self.out, self.tally = Recorder("codex", Detector(LAUNCHERS)), Tally()
         parser = reader.Rollout.start(Path("rollout.jsonl"), "", self.out)
         for line in enumerate(map(jsonl, records)):
             feed_lines(parser, [line], self.out, self.tally)
             parser = msgpack.decode(msgpack.encode(parser), type=reader.Rollout)
-        for quote in filter(lambda quote: quote.text, self.out.quotes):
-            alone = Quoter("codex", Detector(LAUNCHERS))
-            feed_lines(reader.Rollout(), [(0, jsonl(records[quote.offset]))], alone, Tally())
-            assert (quote.kind, quote.text) in [(again.kind, again.text) for again in alone.quotes]
         assert self.tally.skipped == 0
         batch = self.out.batch
+        self.events = [event for events in batch.events.values() for event in events]
         self.runs = [draft for draft in batch.drafts.values() if draft.run_id]
         self.prompts = [run.prompt for run in self.runs]
         self.invocations = [invocation for _, invocation in batch.invocations]
@@ -257,4 +254,4 @@ class Reading:
         return self.runs[-1].tail
 
     def texts(self, kind):
-        return [quote.text for quote in self.out.quotes if quote.kind is kind]
+        return [event.text for event in self.events if event.kind is kind]

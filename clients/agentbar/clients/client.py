@@ -1,83 +1,47 @@
 """The typed client library that every AgentBar front end uses."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-import grpc
-
-from agentbar.v1 import agentbar_pb2 as pb
-from agentbar.v1 import location
-from agentbar.v1.agentbar_pb2_grpc import AgentBarServiceStub
-
-PAGE_SIZE = 1_000
-TIMEOUT_SECONDS = 60.0
-RETRY_SECONDS = 0.25
-_CHANNEL_OPTIONS = (
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1_000),
-    ("grpc.use_local_subchannel_pool", 1),
+from agentbar.clients import wording
+from agentbar.clients.calls.attention import AttentionCalls
+from agentbar.clients.calls.billing import BillingCalls
+from agentbar.clients.calls.connection import (
+    PAGE_SIZE,
+    RETRY_SECONDS,
+    TIMEOUT_SECONDS,
+    AgentBarError,
+    DaemonUnavailableError,
+    NotFoundError,
+    OnDisconnect,
+    SnapshotExpiredError,
 )
+from agentbar.clients.calls.history import HistoryCalls
+from agentbar.v1 import agentbar_pb2 as pb
+
+__all__ = [
+    "PAGE_SIZE",
+    "RETRY_SECONDS",
+    "TIMEOUT_SECONDS",
+    "AgentBarError",
+    "Client",
+    "DaemonUnavailableError",
+    "NotFoundError",
+    "OnDisconnect",
+]
 
 
-class AgentBarError(Exception):
-    """A call failed. The message names the cause."""
-
-
-class DaemonUnavailableError(AgentBarError):
-    """No daemon answers on the socket."""
-
-
-class NotFoundError(AgentBarError):
-    """No run has this id or prefix."""
-
-
-class _SnapshotExpiredError(AgentBarError):
-    pass
-
-
-class _Paged(Protocol):
-    @property
-    def next_page_token(self) -> str: ...
-
-
-_T = TypeVar("_T")
-_Page = TypeVar("_Page", bound=_Paged)
-OnDisconnect = Callable[[DaemonUnavailableError], None]
-
-
-class Client:
+class Client(AttentionCalls, BillingCalls, HistoryCalls):
     """A connection to one daemon, which threads may share. Lists are iterators that fetch page after page.
 
     A `run` is a run id, a session id (its latest run) or a unique prefix of either.
     """
 
-    def __init__(self, socket: Path | str | None = None) -> None:
-        self.socket = Path(socket) if socket else location.socket_path()
-        try:
-            target = location.grpc_target(self.socket)
-        except location.UnusableSocketPathError as error:
-            raise AgentBarError(str(error)) from None
-        self._channel = grpc.insecure_channel(target, _CHANNEL_OPTIONS)
-        self._closed = threading.Event()
-        self.stub = AgentBarServiceStub(self._channel)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Also ends the streams that other threads are reading."""
-        self._closed.set()
-        self._channel.close()
-
     def status(self, timeout: float = TIMEOUT_SECONDS) -> pb.GetStatusResponse:
         with self._errors():
-            return self.stub.GetStatus(pb.GetStatusRequest(), timeout=timeout)
+            status = self.stub.GetStatus(pb.GetStatusRequest(), timeout=timeout)
+        wording.AGENTS.update((agent.provider, agent) for agent in status.providers)
+        return status
 
     def sync(self, timeout: float | None = None) -> None:
         """Return when everything now on disk is indexed and linked."""
@@ -135,12 +99,12 @@ class Client:
         for page in self._pages(self.stub.ListRequests, pb.ListRequestsRequest(filter=where, page_size=page_size)):
             yield from page.requests
 
-    def graph(self, run: str) -> pb.GetGraphResponse:
-        """The whole graph of the request that the run belongs to."""
+    def graph(self, run: str, **options: Any) -> pb.GetGraphResponse:
+        """The whole graph of the request that the run belongs to. `options` are fields of GetGraphRequest."""
         while True:
             try:
-                whole, *rest = self._pages(self.stub.GetGraph, pb.GetGraphRequest(run=run))
-            except _SnapshotExpiredError:
+                whole, *rest = self._pages(self.stub.GetGraph, pb.GetGraphRequest(run=run, **options))
+            except SnapshotExpiredError:
                 continue
             for page in rest:
                 whole.nodes.extend(page.nodes)
@@ -162,8 +126,12 @@ class Client:
 
         It waits for a daemon that is away, and calls `on_disconnect` once per outage; raise there to give up.
         """
-        request = pb.WatchActiveViewRequest(filter=where)
-        for reply in self._stream(lambda: self.stub.WatchActiveView(request), on_disconnect):
+
+        def subscribe() -> Iterable[pb.WatchActiveViewResponse]:
+            self.status()  # A restarted daemon may know more agents.
+            return self.stub.WatchActiveView(pb.WatchActiveViewRequest(filter=where))
+
+        for reply in self._stream(subscribe, on_disconnect):
             yield reply.view
 
     def watch_request(self, run: str, on_disconnect: OnDisconnect | None = None) -> Iterator[pb.RequestSummary]:
@@ -177,55 +145,11 @@ class Client:
         with self._errors():
             return self.stub.Forget(request).run_count
 
+    def rebuild(self) -> None:
+        """Derive everything again from the stored facts, and return when done."""
+        with self._errors():
+            self.stub.Rebuild(pb.RebuildRequest())
+
     def shutdown(self) -> None:
         with self._errors():
             self.stub.Shutdown(pb.ShutdownRequest(), timeout=TIMEOUT_SECONDS)
-
-    def _pages(self, method: "grpc.UnaryUnaryMultiCallable[_T, _Page]", request: _T) -> Iterator[_Page]:
-        while True:
-            with self._errors():
-                page = method(request, timeout=TIMEOUT_SECONDS)
-            yield page
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token  # type: ignore[attr-defined]
-
-    def _stream(self, subscribe: Callable[[], Iterable[_T]], on_disconnect: OnDisconnect | None) -> Iterator[_T]:
-        reported = False
-        while not self._closed.is_set():
-            try:
-                with self._errors():
-                    for reply in subscribe():
-                        reported = False
-                        yield reply
-                raise DaemonUnavailableError(f"The daemon on {self.socket} has stopped.")
-            except (AgentBarError, ValueError) as error:  # gRPC raises ValueError on a closed channel.
-                if self._closed.is_set():
-                    return
-                if not isinstance(error, DaemonUnavailableError):
-                    raise
-                if on_disconnect and not reported:
-                    on_disconnect(error)
-                reported = True
-            self._closed.wait(RETRY_SECONDS)
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as error:
-            match error.code():
-                case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
-                    raise DaemonUnavailableError(f"No AgentBar daemon answers on {self.socket}.") from None
-                case grpc.StatusCode.NOT_FOUND:
-                    raise NotFoundError(error.details()) from None
-                case grpc.StatusCode.ABORTED:
-                    raise _SnapshotExpiredError(error.details()) from None
-                case grpc.StatusCode.DEADLINE_EXCEEDED:
-                    raise AgentBarError(f"The daemon on {self.socket} did not answer in time.") from None
-                case grpc.StatusCode.UNIMPLEMENTED:
-                    raise AgentBarError(
-                        "The daemon is older than this client. Restart it with `agentbarctl service restart`."
-                    ) from None
-                case _:
-                    raise AgentBarError(error.details()) from None

@@ -7,13 +7,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from agentbar.v1 import agentbar_pb2 as pb
 
-PROVIDER_NAMES = {
-    "claude": "Claude Code",
-    "codex": "Codex",
-    "gemini": "Gemini CLI",
-    "qwen": "Qwen Code",
-    "cursor": "Cursor",
-}
+AGENTS: dict[str, pb.ProviderStatus] = {}
+"""As the daemon describes them. `Client.status` fills it."""
+
 NOT_RECORDED = "not recorded"
 ESTIMATE_MARK = "?"
 LIVE_STATES = (pb.STATE_WAITING_APPROVAL, pb.STATE_WAITING_INPUT, pb.STATE_RUNNING)  # The most urgent first.
@@ -50,7 +46,7 @@ def short_id(run_id: str) -> str:
 
 
 def provider_name(provider: str) -> str:
-    return PROVIDER_NAMES.get(provider) or printable(provider)
+    return printable((provider in AGENTS and AGENTS[provider].title) or provider)
 
 
 def project_name(run: pb.Run) -> str:
@@ -116,25 +112,6 @@ def tokens(usage: pb.Run | pb.Totals) -> str:
     used = usage.tokens
     partial = isinstance(usage, pb.Totals) and usage.unrecorded_run_count > 0
     return ("≥" if partial else "") + count(used.input + used.cache_read + used.cache_write + used.output)
-
-
-def cost(estimate: pb.Cost) -> str:
-    """$1.23, <$0.01, "$1.23 (partial)", "unpriced" or "not recorded"."""
-    if not estimate.HasField("usd"):
-        return "unpriced" if estimate.unpriced_models else NOT_RECORDED
-    tiny = 0 < estimate.usd < 0.01
-    if estimate.partial:  # "Less than" would be a false claim.
-        return f"${estimate.usd:,.{4 if tiny else 2}f} (partial)"
-    return "<$0.01" if tiny else f"${estimate.usd:,.2f}"
-
-
-def cost_caveats(totals: pb.Totals) -> str:
-    caveats = ["Costs are estimates at list prices."]
-    if totals.cost.unpriced_models:
-        caveats.append(f"No price for {printable(', '.join(totals.cost.unpriced_models))}.")
-    if totals.unrecorded_run_count:
-        caveats.append(f"{plural(totals.unrecorded_run_count, 'run')} recorded no usage.")
-    return " ".join(caveats)
 
 
 def health(graph: pb.GraphHealth) -> dict[str, str]:

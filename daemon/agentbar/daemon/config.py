@@ -10,9 +10,11 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from agentbar.daemon.agents.registry import AGENTS
+from agentbar.daemon.keep import Keep
 
 Span = Annotated[float, Meta(gt=0, le=1e8)]
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
+Percent = Annotated[float, Meta(ge=0, le=100)]
 Word = Annotated[str, Meta(min_length=1)]
 
 
@@ -43,6 +45,19 @@ class ActiveConfig(Table, frozen=True):
 class IndexConfig(Table, frozen=True):
     watch: bool = True
     retention_days: Span | None = None
+    keep: Keep = Keep.CONVERSATION
+    backups: bool = True
+
+
+class WarningsConfig(Table, frozen=True):
+    """Zero or false turns a warning off."""
+
+    loop_failures: Annotated[int, Meta(ge=0, le=1_000)] = 4
+    shared_file: bool = True
+    context_percent: Percent = 90
+    rate_limit_percent: Percent = 90
+    failed_child: bool = True
+    budget_usd: Dollars = 0
 
 
 class LaunchConfig(Table, frozen=True):
@@ -65,6 +80,7 @@ class _File(Table, frozen=True):
     state: object = field(default_factory=dict)
     active: object = field(default_factory=dict)
     index: object = field(default_factory=dict)
+    warnings: object = field(default_factory=dict)
     launches: object = field(default_factory=dict)
     prices: dict[str, object] = field(default_factory=dict)
 
@@ -74,6 +90,7 @@ class Config(Struct, frozen=True):
     state: StateConfig = StateConfig()
     active: ActiveConfig = ActiveConfig()
     index: IndexConfig = IndexConfig()
+    warnings: WarningsConfig = WarningsConfig()
     wrappers: tuple[str, ...] = ()
     commands: dict[str, str] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)
@@ -105,6 +122,7 @@ def _check(document: dict[str, object]) -> Config:
         state=_table(file.state, StateConfig, "state"),
         active=_table(file.active, ActiveConfig, "active"),
         index=_table(file.index, IndexConfig, "index"),
+        warnings=_table(file.warnings, WarningsConfig, "warnings"),
         wrappers=launches.wrappers,
         commands={name: _provider(agent, f"launches.commands.{name}") for name, agent in launches.commands.items()},
         prices={model.lower(): _price(table, model) for model, table in file.prices.items()},

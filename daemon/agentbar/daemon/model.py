@@ -9,6 +9,8 @@ from hashlib import blake2b
 
 from msgspec import Struct, field
 
+PREVIEW_LENGTH = 80
+
 
 def stable_id(*parts: object) -> str:
     """An id that derives from the log alone, so that it survives a rebuild."""
@@ -85,6 +87,14 @@ class Tokens(Struct, frozen=True, gc=False):
     output: int = 0  # With reasoning.
 
 
+class StatedCost(Struct, frozen=True):
+    """What an agent says that a session has spent on one model so far, and the tokens behind that."""
+
+    usd: float
+    tokens: Tokens
+    searches: int = 0
+
+
 class Session(Struct, omit_defaults=True):
     """One conversation of one agent."""
 
@@ -96,9 +106,29 @@ class Session(Struct, omit_defaults=True):
     parent_session: str = ""  # Of a built-in sub-agent, as far as an id says so.
     parent_call: str = ""
     leaves_presence: bool = False  # This version keeps a pid or lock file, so a missing one means that it is gone.
+    branch: str = ""  # Of the next run.
+    repository: str = ""  # The main checkout's directory, where the log names it.
+    remote: str = ""  # The repository's address, likewise.
+    pull_requests: list[str] = field(default_factory=list)  # Addresses.
+    stated_costs: dict[str, StatedCost] = field(default_factory=dict)  # By model.
 
 
-class Event(Struct, array_like=True, gc=False):
+class Change(StrEnum):
+    EDIT = "edit"
+    WRITE = "write"  # The whole file, which may have existed.
+    DELETE = "delete"
+
+
+class Edit(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """A change to one file, as its log gives it."""
+
+    path: str
+    hunks: str = ""  # As in a unified diff. A hunk whose place is unknown starts with a bare "@@".
+    change: Change = Change.EDIT
+    moved_to: str = ""
+
+
+class Event(Struct, array_like=True, omit_defaults=True, gc=False):
     """Stored by position, so new fields go last, with a default."""
 
     index: int
@@ -106,10 +136,24 @@ class Event(Struct, array_like=True, gc=False):
     at: int
     name: str  # A call's tool, or an ending's outcome.
     call_id: str
-    preview: str
+    text: str  # As much of it as is kept.
     length: int  # Of the whole text.
     failed: bool
     offset: int  # Of its record in the source.
+    tool: Tool | None = None  # Of a call.
+    edits: tuple[Edit, ...] = ()  # A result's replace its call's. They count unless the result failed.
+    gate: Gate | None = None  # Of a result: its call's, as last known.
+    started_at: int = 0  # Of a result: when its call began to work, after any wait for approval.
+
+    @property
+    def preview(self) -> str:
+        return self.text[:PREVIEW_LENGTH]
+
+
+class RateLimit(Struct, frozen=True):
+    name: str  # Its window, such as "5-hour".
+    used: float  # From 0 to 1.
+    resets_at: int = 0
 
 
 class OpenCall(Struct, gc=False):
@@ -119,6 +163,7 @@ class OpenCall(Struct, gc=False):
     at: int
     summary: str
     gate: Gate
+    started_at: int = 0  # When it began to work, where the log says so.
 
 
 class Tail(Struct, omit_defaults=True):
@@ -133,6 +178,13 @@ class Tail(Struct, omit_defaults=True):
     question: str = ""  # The latest answer's closing question.
     proposal: str = ""  # A plan that the turn ended with, which a person may now be asked to approve.
     background: list[str] = field(default_factory=list)  # Calls that returned while their work goes on.
+    awaited: dict[str, int] = field(default_factory=dict)  # Those of them that launch an agent, and since when.
+    failures: dict[str, int] = field(default_factory=dict)  # How often a call has failed since the last good edit.
+    context_tokens: int = 0  # How much the latest request held.
+    context_window: int = 0  # How much it can hold, where the log says so.
+    limits: tuple[RateLimit, ...] = ()
+    hands_over: str = ""  # A key under which another session may take this run's work over.
+    takes_over: str = ""  # The key of the work that this run took over.
 
 
 class Activity(StrEnum):
@@ -253,3 +305,9 @@ class Run(Struct):
     source_path: str
     head_stamp: str  # The source's stamp, if it was read to its end and this run is its session's last there.
     source_missing: bool
+    cost_bases: int = 0  # A bit for each thing that the cost rests on.
+    borrowed_models: list[str] = field(default_factory=list)
+    branch: str = ""
+    repository: str = ""
+    predecessor_id: str = ""  # The run, in another session, whose plan it carries out.
+    successor_id: str = ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -35,8 +36,17 @@ class Runtime:
         detector = Detector(registry.LAUNCHERS, config.wrappers, config.commands)
         return cls(config, clock, state_dir / "index.sqlite", providers, catalog, detector)
 
-    @property
-    def launchers_id(self) -> str:
-        """Changes with the user's own launchers, which change what the same logs say."""
+    @cached_property
+    def reading_id(self) -> str:
+        """Changes with all that makes every agent's logs say something else: launchers, and how much text is kept."""
         config = self.config
-        return stable_id(sorted(config.wrappers), sorted(config.commands.items()))[:8]
+        own = sorted(config.wrappers), sorted(config.commands.items()), config.index.keep
+        return stable_id(_DETECTION, *own)[:8]
+
+
+def digest_of_code(folder: Path, *patterns: str) -> str:
+    """So that nobody has to remember to raise a version when a rule changes."""
+    return stable_id(*(path.read_bytes() for pattern in patterns for path in sorted(folder.glob(pattern))))
+
+
+_DETECTION = digest_of_code(Path(__file__).parent, "launches/**/*.py", "agents/*/launchers.py")

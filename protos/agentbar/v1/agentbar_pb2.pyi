@@ -174,6 +174,70 @@ EVENT_KIND_APPROVAL_WAIT: EventKind.ValueType  # 7
 EVENT_KIND_ENDING: EventKind.ValueType  # 8
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
+class _CostBasis:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CostBasisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CostBasis.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    COST_BASIS_UNSPECIFIED: _CostBasis.ValueType  # 0
+    COST_BASIS_LISTED: _CostBasis.ValueType  # 1
+    """The model's own list price."""
+    COST_BASIS_CONFIGURED: _CostBasis.ValueType  # 2
+    """A price in the user's config."""
+    COST_BASIS_STATED: _CostBasis.ValueType  # 3
+    """What the agent itself said that it cost."""
+    COST_BASIS_BORROWED: _CostBasis.ValueType  # 4
+    """The price of an earlier model of its family. Mark it as a guess."""
+
+class CostBasis(_CostBasis, metaclass=_CostBasisEnumTypeWrapper):
+    """What a cost rests on."""
+
+COST_BASIS_UNSPECIFIED: CostBasis.ValueType  # 0
+COST_BASIS_LISTED: CostBasis.ValueType  # 1
+"""The model's own list price."""
+COST_BASIS_CONFIGURED: CostBasis.ValueType  # 2
+"""A price in the user's config."""
+COST_BASIS_STATED: CostBasis.ValueType  # 3
+"""What the agent itself said that it cost."""
+COST_BASIS_BORROWED: CostBasis.ValueType  # 4
+"""The price of an earlier model of its family. Mark it as a guess."""
+Global___CostBasis: _TypeAlias = CostBasis  # noqa: Y015
+
+class _WarningKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _WarningKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    WARNING_KIND_UNSPECIFIED: _WarningKind.ValueType  # 0
+    WARNING_KIND_LOOP: _WarningKind.ValueType  # 1
+    """The same call fails again and again."""
+    WARNING_KIND_SHARED_FILE: _WarningKind.ValueType  # 2
+    """Two live sessions edit one file."""
+    WARNING_KIND_CONTEXT: _WarningKind.ValueType  # 3
+    WARNING_KIND_RATE_LIMIT: _WarningKind.ValueType  # 4
+    WARNING_KIND_FAILED_CHILD: _WarningKind.ValueType  # 5
+    """A child failed under a parent that completed."""
+    WARNING_KIND_BUDGET: _WarningKind.ValueType  # 6
+    """The request cost more than the user's budget."""
+
+class WarningKind(_WarningKind, metaclass=_WarningKindEnumTypeWrapper):
+    """What a warning is about."""
+
+WARNING_KIND_UNSPECIFIED: WarningKind.ValueType  # 0
+WARNING_KIND_LOOP: WarningKind.ValueType  # 1
+"""The same call fails again and again."""
+WARNING_KIND_SHARED_FILE: WarningKind.ValueType  # 2
+"""Two live sessions edit one file."""
+WARNING_KIND_CONTEXT: WarningKind.ValueType  # 3
+WARNING_KIND_RATE_LIMIT: WarningKind.ValueType  # 4
+WARNING_KIND_FAILED_CHILD: WarningKind.ValueType  # 5
+"""A child failed under a parent that completed."""
+WARNING_KIND_BUDGET: WarningKind.ValueType  # 6
+"""The request cost more than the user's budget."""
+Global___WarningKind: _TypeAlias = WarningKind  # noqa: Y015
+
 class _NodeKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -281,22 +345,34 @@ class Cost(_message.Message):
     USD_FIELD_NUMBER: _builtins.int
     PARTIAL_FIELD_NUMBER: _builtins.int
     UNPRICED_MODELS_FIELD_NUMBER: _builtins.int
+    BASES_FIELD_NUMBER: _builtins.int
+    BORROWED_MODELS_FIELD_NUMBER: _builtins.int
     usd: _builtins.float
     """The sum over all usage that has a price."""
     partial: _builtins.bool
     """`usd` is set, but leaves out unpriced usage or runs with none recorded."""
     @_builtins.property
     def unpriced_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def bases(self) -> _containers.RepeatedScalarFieldContainer[Global___CostBasis.ValueType]:
+        """All that `usd` rests on."""
+
+    @_builtins.property
+    def borrowed_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The models whose price was borrowed."""
+
     def __init__(
         self,
         *,
         usd: _builtins.float | None = ...,
         partial: _builtins.bool = ...,
         unpriced_models: _abc.Iterable[_builtins.str] | None = ...,
+        bases: _abc.Iterable[Global___CostBasis.ValueType] | None = ...,
+        borrowed_models: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_usd", b"_usd", "usd", b"usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_usd", b"_usd", "partial", b"partial", "unpriced_models", b"unpriced_models", "usd", b"usd"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_usd", b"_usd", "bases", b"bases", "borrowed_models", b"borrowed_models", "partial", b"partial", "unpriced_models", b"unpriced_models", "usd", b"usd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
     _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
@@ -378,6 +454,41 @@ class Wait(_message.Message):
 Global___Wait: _TypeAlias = Wait  # noqa: Y015
 
 @_typing.final
+class Warning(_message.Message):
+    """Something about a request that a person would want to know."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    RESETS_AT_FIELD_NUMBER: _builtins.int
+    kind: Global___WarningKind.ValueType
+    run_id: _builtins.str
+    """The run that it is about."""
+    message: _builtins.str
+    """In plain words, on one line."""
+    @_builtins.property
+    def resets_at(self) -> _timestamp_pb2.Timestamp:
+        """Of a rate limit."""
+
+    def __init__(
+        self,
+        *,
+        kind: Global___WarningKind.ValueType = ...,
+        run_id: _builtins.str = ...,
+        message: _builtins.str = ...,
+        resets_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["resets_at", b"resets_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "message", b"message", "resets_at", b"resets_at", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Warning: _TypeAlias = Warning  # noqa: Y015
+
+@_typing.final
 class Run(_message.Message):
     """One prompt and the work that answers it."""
 
@@ -410,10 +521,16 @@ class Run(_message.Message):
     RESUME_COMMAND_FIELD_NUMBER: _builtins.int
     SOURCE_PATH_FIELD_NUMBER: _builtins.int
     SOURCE_MISSING_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    PREDECESSOR_RUN_ID_FIELD_NUMBER: _builtins.int
+    SUCCESSOR_RUN_ID_FIELD_NUMBER: _builtins.int
+    SESSION_OPEN_FIELD_NUMBER: _builtins.int
+    DOING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Derives from the log alone, so it survives a rebuild of the index."""
     provider: _builtins.str
-    """"claude", "codex", "gemini", "qwen" or "cursor". More may follow."""
+    """The agent, such as "claude" or "codex". GetStatus describes each."""
     session_id: _builtins.str
     """The agent's own id of the conversation or sub-agent."""
     index: _builtins.int
@@ -443,7 +560,18 @@ class Run(_message.Message):
     source_path: _builtins.str
     """The log's path on the daemon's machine."""
     source_missing: _builtins.bool
-    """The log is gone, so only previews of its events are left."""
+    """The log is gone, so only the text that the index keeps is left."""
+    branch: _builtins.str
+    """The branch at its prompt; empty if unknown."""
+    repository: _builtins.str
+    """The main checkout that `project` belongs to, also from a worktree."""
+    predecessor_run_id: _builtins.str
+    """The run in another session whose accepted plan this one carries out, and the reverse."""
+    successor_run_id: _builtins.str
+    session_open: _builtins.bool
+    """Whether its session's program is still open; unset where that cannot be told."""
+    doing: _builtins.str
+    """What it is doing now, on one line, while it runs."""
     @_builtins.property
     def wait(self) -> Global___Wait:
         """Set while the run waits."""
@@ -498,14 +626,25 @@ class Run(_message.Message):
         resume_command: _builtins.str = ...,
         source_path: _builtins.str = ...,
         source_missing: _builtins.bool = ...,
+        branch: _builtins.str = ...,
+        repository: _builtins.str = ...,
+        predecessor_run_id: _builtins.str = ...,
+        successor_run_id: _builtins.str = ...,
+        session_open: _builtins.bool | None = ...,
+        doing: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "cache_hit_rate", b"cache_hit_rate", "cost", b"cost", "last_activity_at", b"last_activity_at", "parent", b"parent", "started_at", b"started_at", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "_session_open", b"_session_open", "cache_hit_rate", b"cache_hit_rate", "cost", b"cost", "last_activity_at", b"last_activity_at", "parent", b"parent", "session_open", b"session_open", "started_at", b"started_at", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "cache_hit_rate", b"cache_hit_rate", "changed_file_count", b"changed_file_count", "changed_files", b"changed_files", "cost", b"cost", "depth", b"depth", "estimated", b"estimated", "event_count", b"event_count", "id", b"id", "index", b"index", "last_activity_at", b"last_activity_at", "mode", b"mode", "model", b"model", "note", b"note", "parent", b"parent", "project", b"project", "prompt", b"prompt", "provider", b"provider", "request_id", b"request_id", "resume_command", b"resume_command", "session_id", b"session_id", "source_missing", b"source_missing", "source_path", b"source_path", "started_at", b"started_at", "state", b"state", "title", b"title", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "_session_open", b"_session_open", "branch", b"branch", "cache_hit_rate", b"cache_hit_rate", "changed_file_count", b"changed_file_count", "changed_files", b"changed_files", "cost", b"cost", "depth", b"depth", "doing", b"doing", "estimated", b"estimated", "event_count", b"event_count", "id", b"id", "index", b"index", "last_activity_at", b"last_activity_at", "mode", b"mode", "model", b"model", "note", b"note", "parent", b"parent", "predecessor_run_id", b"predecessor_run_id", "project", b"project", "prompt", b"prompt", "provider", b"provider", "repository", b"repository", "request_id", b"request_id", "resume_command", b"resume_command", "session_id", b"session_id", "session_open", b"session_open", "source_missing", b"source_missing", "source_path", b"source_path", "started_at", b"started_at", "state", b"state", "successor_run_id", b"successor_run_id", "title", b"title", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_hit_rate: _TypeAlias = _typing.Literal["cache_hit_rate"]  # noqa: Y015
     _WhichOneofArgType__cache_hit_rate: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate"]  # noqa: Y015
+    _WhichOneofReturnType__session_open: _TypeAlias = _typing.Literal["session_open"]  # noqa: Y015
+    _WhichOneofArgType__session_open: _TypeAlias = _typing.Literal["_session_open", b"_session_open"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cache_hit_rate) -> _WhichOneofReturnType__cache_hit_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__session_open) -> _WhichOneofReturnType__session_open | None: ...
 
 Global___Run: _TypeAlias = Run  # noqa: Y015
 
@@ -525,6 +664,7 @@ class Event(_message.Message):
     TEXT_LENGTH_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
+    EDIT_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     """From 0, within the run."""
     kind: Global___EventKind.ValueType
@@ -535,13 +675,17 @@ class Event(_message.Message):
     preview: _builtins.str
     """The opening words, on one line."""
     text: _builtins.str
-    """Only with `full_text`: up to 256,000 characters, read back from the log."""
+    """Only with `full_text`: up to 256,000 characters."""
     text_length: _builtins.int
     """The length of the whole text in characters."""
     truncated: _builtins.bool
-    """`text` is less than the whole: it is too long, or the log is gone."""
+    """`text` is less than the whole: it is too long, or the log is gone and
+    the index does not keep it.
+    """
     failed: _builtins.bool
     """A tool result that reports an error."""
+    edit: _builtins.bool
+    """A tool call that changes files. Its text is each path, with diff hunks below it."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -557,10 +701,11 @@ class Event(_message.Message):
         text_length: _builtins.int = ...,
         truncated: _builtins.bool = ...,
         failed: _builtins.bool = ...,
+        edit: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "failed", b"failed", "index", b"index", "kind", b"kind", "name", b"name", "preview", b"preview", "text", b"text", "text_length", b"text_length", "time", b"time", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "edit", b"edit", "failed", b"failed", "index", b"index", "kind", b"kind", "name", b"name", "preview", b"preview", "text", b"text", "text_length", b"text_length", "time", b"time", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -683,6 +828,7 @@ class RequestSummary(_message.Message):
     WAIT_FIELD_NUMBER: _builtins.int
     TOTALS_FIELD_NUMBER: _builtins.int
     LAST_ACTIVITY_AT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     state: Global___State.ValueType
     """The most urgent live state in the chain; once all is over, the root's."""
     estimated: _builtins.bool
@@ -708,6 +854,8 @@ class RequestSummary(_message.Message):
 
     @_builtins.property
     def last_activity_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Warning]: ...
     def __init__(
         self,
         *,
@@ -719,10 +867,11 @@ class RequestSummary(_message.Message):
         wait: Global___Wait | None = ...,
         totals: Global___Totals | None = ...,
         last_activity_at: _timestamp_pb2.Timestamp | None = ...,
+        warnings: _abc.Iterable[Global___Warning] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last_activity_at", b"last_activity_at", "root", b"root", "totals", b"totals", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "estimated", b"estimated", "last_activity_at", b"last_activity_at", "note", b"note", "root", b"root", "state", b"state", "totals", b"totals", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "estimated", b"estimated", "last_activity_at", b"last_activity_at", "note", b"note", "root", b"root", "state", b"state", "totals", b"totals", "wait", b"wait", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -812,6 +961,8 @@ class Filter(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """An absolute directory, which takes in those below it, or a folder's name."""
     text: _builtins.str
@@ -820,6 +971,9 @@ class Filter(_message.Message):
     """
     request: _builtins.str
     """Only the request that this run belongs to."""
+    session: _builtins.str
+    """Only this session: its id or a prefix of it."""
+    branch: _builtins.str
     @_builtins.property
     def providers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -842,10 +996,12 @@ class Filter(_message.Message):
         until: _timestamp_pb2.Timestamp | None = ...,
         text: _builtins.str = ...,
         request: _builtins.str = ...,
+        session: _builtins.str = ...,
+        branch: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "providers", b"providers", "request", b"request", "since", b"since", "states", b"states", "text", b"text", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "project", b"project", "providers", b"providers", "request", b"request", "session", b"session", "since", b"since", "states", b"states", "text", b"text", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -958,6 +1114,11 @@ class ProviderStatus(_message.Message):
     NOT_UNDERSTOOD_FILE_COUNT_FIELD_NUMBER: _builtins.int
     SKIPPED_LINE_COUNT_FIELD_NUMBER: _builtins.int
     MISSING_FILE_COUNT_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    MONOGRAM_FIELD_NUMBER: _builtins.int
+    LIGHT_COLOR_FIELD_NUMBER: _builtins.int
+    DARK_COLOR_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
     enabled: _builtins.bool
     file_count: _builtins.int
@@ -968,8 +1129,18 @@ class ProviderStatus(_message.Message):
     """Lines that were malformed or too long."""
     missing_file_count: _builtins.int
     """Logs that are gone, whose runs are kept."""
+    title: _builtins.str
+    """Its name for people, such as "Claude Code", and two letters for it."""
+    monogram: _builtins.str
+    light_color: _builtins.str
+    """As "#rrggbb", for a light and a dark background."""
+    dark_color: _builtins.str
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]: ...
+    @_builtins.property
+    def variables(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The environment variables that move its logs."""
+
     def __init__(
         self,
         *,
@@ -981,10 +1152,15 @@ class ProviderStatus(_message.Message):
         not_understood_file_count: _builtins.int = ...,
         skipped_line_count: _builtins.int = ...,
         missing_file_count: _builtins.int = ...,
+        title: _builtins.str = ...,
+        monogram: _builtins.str = ...,
+        light_color: _builtins.str = ...,
+        dark_color: _builtins.str = ...,
+        variables: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["enabled", b"enabled", "file_count", b"file_count", "missing_file_count", b"missing_file_count", "not_understood_file_count", b"not_understood_file_count", "provider", b"provider", "roots", b"roots", "run_count", b"run_count", "skipped_line_count", b"skipped_line_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dark_color", b"dark_color", "enabled", b"enabled", "file_count", b"file_count", "light_color", b"light_color", "missing_file_count", b"missing_file_count", "monogram", b"monogram", "not_understood_file_count", b"not_understood_file_count", "provider", b"provider", "roots", b"roots", "run_count", b"run_count", "skipped_line_count", b"skipped_line_count", "title", b"title", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1028,10 +1204,13 @@ class Problem(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     REMEDY_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
+    ADVISORY_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """A stable name, such as "not_understood" or "watch_failed"."""
     message: _builtins.str
     remedy: _builtins.str
+    advisory: _builtins.bool
+    """Worth knowing, though nothing is broken."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to ten of the paths concerned."""
@@ -1043,10 +1222,11 @@ class Problem(_message.Message):
         message: _builtins.str = ...,
         remedy: _builtins.str = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
+        advisory: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message", "paths", b"paths", "remedy", b"remedy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advisory", b"advisory", "code", b"code", "message", b"message", "paths", b"paths", "remedy", b"remedy"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1213,7 +1393,7 @@ class ListEventsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     full_text: _builtins.bool
-    """Also read each event's text back from the log."""
+    """Also give each event's text."""
     page_size: _builtins.int
     page_token: _builtins.str
     @_builtins.property
@@ -1288,7 +1468,7 @@ Global___GetEventTextRequest: _TypeAlias = GetEventTextRequest  # noqa: Y015
 
 @_typing.final
 class GetEventTextResponse(_message.Message):
-    """FAILED_PRECONDITION takes its place if the log is gone."""
+    """FAILED_PRECONDITION takes its place if the log is gone and the index does not keep the text."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2141,6 +2321,36 @@ class ForgetResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ForgetResponse: _TypeAlias = ForgetResponse  # noqa: Y015
+
+@_typing.final
+class RebuildRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RebuildRequest: _TypeAlias = RebuildRequest  # noqa: Y015
+
+@_typing.final
+class RebuildResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RebuildResponse: _TypeAlias = RebuildResponse  # noqa: Y015
 
 @_typing.final
 class ShutdownRequest(_message.Message):

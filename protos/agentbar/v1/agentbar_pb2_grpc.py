@@ -120,6 +120,11 @@ class AgentBarServiceStub:
                 request_serializer=agentbar_dot_v1_dot_agentbar__pb2.ForgetRequest.SerializeToString,
                 response_deserializer=agentbar_dot_v1_dot_agentbar__pb2.ForgetResponse.FromString,
                 _registered_method=True)
+        self.Rebuild = channel.unary_unary(
+                '/agentbar.v1.AgentBarService/Rebuild',
+                request_serializer=agentbar_dot_v1_dot_agentbar__pb2.RebuildRequest.SerializeToString,
+                response_deserializer=agentbar_dot_v1_dot_agentbar__pb2.RebuildResponse.FromString,
+                _registered_method=True)
         self.Shutdown = channel.unary_unary(
                 '/agentbar.v1.AgentBarService/Shutdown',
                 request_serializer=agentbar_dot_v1_dot_agentbar__pb2.ShutdownRequest.SerializeToString,
@@ -252,6 +257,14 @@ class AgentBarServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Rebuild(self, request, context):
+        """Derives runs, edges, costs and the search index again from the stored facts,
+        and returns when done. It needs no log.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Shutdown(self, request, context):
         """Asks the daemon to exit. It replies first.
         """
@@ -346,6 +359,11 @@ def add_AgentBarServiceServicer_to_server(servicer, server):
                     servicer.Forget,
                     request_deserializer=agentbar_dot_v1_dot_agentbar__pb2.ForgetRequest.FromString,
                     response_serializer=agentbar_dot_v1_dot_agentbar__pb2.ForgetResponse.SerializeToString,
+            ),
+            'Rebuild': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rebuild,
+                    request_deserializer=agentbar_dot_v1_dot_agentbar__pb2.RebuildRequest.FromString,
+                    response_serializer=agentbar_dot_v1_dot_agentbar__pb2.RebuildResponse.SerializeToString,
             ),
             'Shutdown': grpc.unary_unary_rpc_method_handler(
                     servicer.Shutdown,
@@ -813,6 +831,33 @@ class AgentBarService:
             '/agentbar.v1.AgentBarService/Forget',
             agentbar_dot_v1_dot_agentbar__pb2.ForgetRequest.SerializeToString,
             agentbar_dot_v1_dot_agentbar__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rebuild(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agentbar.v1.AgentBarService/Rebuild',
+            agentbar_dot_v1_dot_agentbar__pb2.RebuildRequest.SerializeToString,
+            agentbar_dot_v1_dot_agentbar__pb2.RebuildResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -86,6 +86,10 @@ class AgentBarServiceStub:
     """
     Forget: _grpc.UnaryUnaryMultiCallable[_agentbar_pb2.ForgetRequest, _agentbar_pb2.ForgetResponse]
     """Removes runs from the index for good. The agents' logs are not touched."""
+    Rebuild: _grpc.UnaryUnaryMultiCallable[_agentbar_pb2.RebuildRequest, _agentbar_pb2.RebuildResponse]
+    """Derives runs, edges, costs and the search index again from the stored facts,
+    and returns when done. It needs no log.
+    """
     Shutdown: _grpc.UnaryUnaryMultiCallable[_agentbar_pb2.ShutdownRequest, _agentbar_pb2.ShutdownResponse]
     """Asks the daemon to exit. It replies first."""
 
@@ -132,6 +136,10 @@ class AgentBarServiceAsyncStub(AgentBarServiceStub):
     """
     Forget: _aio.UnaryUnaryMultiCallable[_agentbar_pb2.ForgetRequest, _agentbar_pb2.ForgetResponse]  # type: ignore[assignment]
     """Removes runs from the index for good. The agents' logs are not touched."""
+    Rebuild: _aio.UnaryUnaryMultiCallable[_agentbar_pb2.RebuildRequest, _agentbar_pb2.RebuildResponse]  # type: ignore[assignment]
+    """Derives runs, edges, costs and the search index again from the stored facts,
+    and returns when done. It needs no log.
+    """
     Shutdown: _aio.UnaryUnaryMultiCallable[_agentbar_pb2.ShutdownRequest, _agentbar_pb2.ShutdownResponse]  # type: ignore[assignment]
     """Asks the daemon to exit. It replies first."""
 
@@ -277,6 +285,16 @@ class AgentBarServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_agentbar_pb2.ForgetResponse, _abc.Awaitable[_agentbar_pb2.ForgetResponse]]:
         """Removes runs from the index for good. The agents' logs are not touched."""
+
+    @_abc_1.abstractmethod
+    def Rebuild(
+        self,
+        request: _agentbar_pb2.RebuildRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agentbar_pb2.RebuildResponse, _abc.Awaitable[_agentbar_pb2.RebuildResponse]]:
+        """Derives runs, edges, costs and the search index again from the stored facts,
+        and returns when done. It needs no log.
+        """
 
     @_abc_1.abstractmethod
     def Shutdown(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agentbar.clients import wording
+from agentbar.clients import money, wording
 from agentbar.clients.ctl import cells, terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.empty import nothing_found
@@ -73,7 +73,7 @@ def _rows(request: pb.RequestSummary, now: float) -> Iterator[Row]:
             [] if branch and run.project == request.root.project else cells.project(run),
             dim(cells.age(subject.last_activity_at, now)),
             dim(wording.tokens(usage)),
-            dim(wording.cost(usage.cost)),
+            dim(money.cost(usage.cost)),
             text(run.prompt, "dim" if branch else ""),
         ]
         yield Row(row, _child_remarks(run, request, now) if branch else cells.remarks(request, now))

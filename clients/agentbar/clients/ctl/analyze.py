@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from agentbar.clients import wording
+from agentbar.clients import money, wording
 from agentbar.clients.ctl import cells, terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.empty import nothing_found
@@ -51,7 +51,7 @@ def _lines(analysis: pb.AnalyzeResponse, width: int) -> Iterator[Line]:
     totals, health = analysis.totals, analysis.health
     rows = [_row(wording.provider_name(share.provider), share.totals) for share in analysis.providers]
     yield from table(_COLUMNS, [*rows, _row("Total", totals, "bold")], width)
-    yield from wrap(wording.cost_caveats(totals), width, "dim")
+    yield from wrap(money.cost_caveats(totals), width, "dim")
     yield []
     yield text("Graph health", "bold")
     yield from fields(list(wording.health(health).items()), width)
@@ -63,7 +63,7 @@ def _lines(analysis: pb.AnalyzeResponse, width: int) -> Iterator[Line]:
 
 
 def _row(name: str, totals: pb.Totals, style: str = "") -> Row:
-    usage = (wording.tokens(totals), wording.cache_hit_rate(totals), wording.cost(totals.cost))
+    usage = (wording.tokens(totals), wording.cache_hit_rate(totals), money.cost(totals.cost))
     return Row([text(cell, style) for cell in (name, f"{totals.run_count:,}", *usage)])
 
 

@@ -4,7 +4,7 @@ import time
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from agentbar.clients import wording
+from agentbar.clients import money, wording
 from agentbar.clients.ctl.table import Remark
 from agentbar.clients.ctl.terminal import Line, clip, dim, text, wrap
 from agentbar.clients.plain import enum_names
@@ -75,12 +75,12 @@ def duration(run: pb.Run, now: float) -> str:
 def usage(subject: pb.Run | pb.Totals) -> str:
     if not subject.HasField("tokens"):
         return f"usage {wording.NOT_RECORDED}"
-    return f"{wording.tokens(subject)} tokens · {wording.cost(subject.cost)}"
+    return f"{wording.tokens(subject)} tokens · {money.cost(subject.cost)}"
 
 
 def explained_cost(cost: pb.Cost) -> str:
     unpriced = f": no price for {', '.join(cost.unpriced_models)}" if cost.unpriced_models else ""
-    return wording.cost(cost) + (" at list prices" if cost.HasField("usd") else "") + unpriced
+    return money.cost(cost) + (" at list prices" if cost.HasField("usd") else "") + unpriced
 
 
 def waiting(wait: pb.Wait, now: float) -> str:

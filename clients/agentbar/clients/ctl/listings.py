@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from google.protobuf.message import Message
 
-from agentbar.clients import wording
+from agentbar.clients import money, wording
 from agentbar.clients.client import PAGE_SIZE
 from agentbar.clients.ctl import cells, terminal
 from agentbar.clients.ctl.context import Context
@@ -118,7 +118,7 @@ def invocations(listing: _Listing, unmatched: bool) -> None:
 
 
 def _run_row(run: pb.Run, now: float) -> Row:
-    figures = (cells.age(run.started_at, now), cells.duration(run, now), wording.tokens(run), wording.cost(run.cost))
+    figures = (cells.age(run.started_at, now), cells.duration(run, now), wording.tokens(run), money.cost(run.cost))
     identity = [cells.run_id(run.id), cells.state(run), cells.agent(run.provider), cells.project(run)]
     return Row([*identity, *map(dim, figures), text(run.prompt)])
 

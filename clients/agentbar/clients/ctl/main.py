@@ -38,6 +38,7 @@ _SECTIONS = {
         "service": "service.command",
         "status": "ctl.status",
         "sync": "ctl.status",
+        "rebuild": "ctl.status",
         "doctor": "ctl.doctor",
         "forget": "ctl.forget",
         "completion": "ctl.completion",

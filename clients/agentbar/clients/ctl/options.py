@@ -114,10 +114,10 @@ _FILTER_OPTIONS = (
     click.option(
         "--provider",
         "providers",
-        type=click.Choice(list(wording.PROVIDER_NAMES), case_sensitive=False),
+        type=str.lower,
         multiple=True,
         metavar="NAME",
-        help=f"Only this agent: {', '.join(wording.PROVIDER_NAMES)}. Repeatable.",
+        help="Only this agent, such as claude or codex; `status` lists them. Repeatable.",
     ),
     click.option("--project", type=PROJECT, metavar="DIR", help="Only in this directory, or a folder of this name."),
     click.option(

@@ -78,3 +78,13 @@ def _provider_rows(provider: pb.ProviderStatus) -> Iterator[Row]:
         [cells.agent(provider.provider), text(f"{provider.file_count:,}"), text(f"{provider.run_count:,}"), first]
     )
     yield from (Row([[], [], [], detail]) for detail in rest)
+
+
+@click.command()
+@click.pass_obj
+def rebuild(context: Context) -> None:
+    """Derive runs, edges, costs and search again from the stored facts.
+
+    It needs no log, and loses nothing. The daemon does this by itself when its rules change.
+    """
+    context.connect(patience=0).rebuild()

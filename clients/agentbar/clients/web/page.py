@@ -28,7 +28,11 @@ def live_page() -> str:
     sheets = "".join(f'<link rel="stylesheet" href="{name}">' for name in assets() if name.endswith(".css"))
     states = {name: wording.state_label(pb.State.ValueType(value)) for value, name in STATE_NAMES.items()}
     head = f'{sheets}<script type="module" src="live.js"></script>'
-    return _fill("AgentBar", head, {"providers": wording.PROVIDER_NAMES, "states": states})
+    return _fill(
+        "AgentBar",
+        head,
+        {"providers": {name: wording.provider_name(name) for name in wording.AGENTS}, "states": states},
+    )
 
 
 def saved_page(client: Client, graph: pb.GetGraphResponse) -> str:

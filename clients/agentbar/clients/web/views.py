@@ -6,7 +6,7 @@ Log text is made printable here too: a mark that reverses text would also revers
 import re
 from typing import Any
 
-from agentbar.clients import wording
+from agentbar.clients import money, wording
 from agentbar.clients.plain import enum_names, to_plain
 from agentbar.clients.web.shapes import provider_class, state_class
 from agentbar.clients.wording import printable
@@ -34,7 +34,7 @@ def provider(name: str) -> View:
 
 def brief_facts(run: pb.Run) -> list[str]:
     """What is known of a run's length, usage and model, the most telling first."""
-    usage = [wording.cost(run.cost), f"{wording.tokens(run)} tokens"] if run.HasField("tokens") else []
+    usage = [money.cost(run.cost), f"{wording.tokens(run)} tokens"] if run.HasField("tokens") else []
     return list(filter(None, (_duration(run, run), *usage, run.model)))
 
 
@@ -107,7 +107,7 @@ def analysis(found: pb.AnalyzeResponse) -> View:
     return {
         "providers": [_totals(share.totals) | {"provider": provider(share.provider)} for share in found.providers],
         "total": _totals(found.totals),
-        "caveats": wording.cost_caveats(found.totals),
+        "caveats": money.cost_caveats(found.totals),
         "health": wording.health(health),
         "warning": health.depth_warning,
         "bottleneck": _bottleneck(slowest) if found.HasField("bottleneck") else None,
@@ -138,7 +138,7 @@ def _usage(usage: pb.Run | pb.Totals) -> dict[str, str]:
     return {
         "Tokens": wording.tokens(usage),
         "Cache hit rate": wording.cache_hit_rate(usage),
-        "Estimated cost": wording.cost(usage.cost),
+        "Estimated cost": money.cost(usage.cost),
     }
 
 

@@ -2,7 +2,8 @@
 
 from msgspec import Struct, field
 
-from agentbar.daemon.model import Event, Invocation, Mode, Session, Tail
+from agentbar.daemon.agents.calls import CallBatch, CallMemory
+from agentbar.daemon.model import Event, Mode, Session, Tail
 
 
 class Draft(Struct):
@@ -16,51 +17,14 @@ class Draft(Struct):
     directory: str = ""
     mode: Mode = Mode.UNKNOWN
     model: str = ""
+    branch: str = ""
     answer: str = ""
     event_count: int = 0
     changed_files: list[str] = field(default_factory=list)
     tail: Tail = field(default_factory=Tail)
 
 
-class Call(Struct, array_like=True, gc=False):
-    """A tool call whose work is not over."""
-
-    number: int
-    draft: int
-    run_id: str
-    event_index: int
-    at: int
-    offset: int = 0
-    searched: bool = False  # Its output may identify a child.
-    files: list[str] = field(default_factory=list)
-    launches: int = 0
-    guesses: list[str] = field(default_factory=list)
-
-
-class CallUpdate(Struct):
-    """News about the invocations of an earlier call."""
-
-    number: int
-    ended_at: int = 0
-    failed: bool = False
-    child: str = ""
-    dropped: list[str] = field(default_factory=list)
-
-
-class Output(Struct, gc=False):
-    """Where a command's output stands in the log, so that it can be searched once a child turns up."""
-
-    started_at: int
-    at: int
-    draft: int
-    call_id: str
-    event_index: int
-    call_offset: int
-    offset: int
-    length: int
-
-
-class Usage(Struct, array_like=True, gc=False):
+class Usage(Struct, array_like=True, omit_defaults=True, gc=False):
     """One model request. Stored by position, so new fields go last, with a default."""
 
     at: int
@@ -71,29 +35,26 @@ class Usage(Struct, array_like=True, gc=False):
     cache_write_1h: int
     output: int
     secondhand: int
+    tier: str = ""  # How it was served, if not the standard way: "fast", "priority", "flex" or "batch".
+    region: str = ""  # Where it had to run, such as "us".
+    searches: int = 0  # Web searches, which are billed apart.
+    stated: float | None = None  # Its cost in US dollars, as the agent gives it.
+    summed: bool = False  # It is the sum of several, so its size says nothing of theirs.
 
 
-class Batch(Struct):
+class Batch(CallBatch):
     """What one read of a source added. Drafts are keyed by their number."""
 
     drafts: dict[int, Draft] = field(default_factory=dict)
     events: dict[int, list[Event]] = field(default_factory=dict)
     usage: dict[tuple[int, str], Usage] = field(default_factory=dict)
-    invocations: list[tuple[Call, Invocation]] = field(default_factory=list)
-    updates: list[CallUpdate] = field(default_factory=list)
-    outputs: list[Output] = field(default_factory=list)
 
 
-class Memory(Struct):
+class Memory(CallMemory):
     """Saved with the source's offset."""
 
     selected: str = ""
     drafts: dict[str, Draft] = field(default_factory=dict)  # Each session's latest.
-    calls: dict[str, Call] = field(default_factory=dict)
     born: int = 0
     clock: int = 0
-    counter: int = 0
-
-    def next_number(self) -> int:
-        self.counter += 1
-        return self.counter
+    place: str = ""  # Where a document's reader can go on, in its own terms.

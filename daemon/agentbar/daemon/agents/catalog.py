@@ -1,5 +1,6 @@
 """The folders in which this user's agents keep their logs."""
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ class Log:
 class Catalog:
     def __init__(self, providers: Mapping[Agent, Sequence[str]], home: Path, environment: Mapping[str, str]) -> None:
         """`providers` gives each one's extra roots."""
+        self.home, self.environment = home, environment
         self.roots: list[Root] = []
         for provider, extra in providers.items():
             paths: dict[str, str] = {}
@@ -46,6 +48,10 @@ class Catalog:
                 paths.setdefault(os.path.realpath(path), os.path.abspath(path))
             patterns = [(kind.pattern, kind) for kind in provider.logs]
             self.roots += [Root(provider, Tree(path, patterns)) for path in paths.values()]
+            for file in map(os.path.abspath, provider.files(home, environment)):
+                if not self.log_at(file):
+                    folder, name = os.path.split(file)
+                    self.roots.append(Root(provider, Tree(folder, [(glob.escape(name), provider.logs[0])])))
 
     def folders_to_watch(self) -> dict[str, bool]:
         """With whether the folders below each matter too."""

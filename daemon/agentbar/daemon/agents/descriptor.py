@@ -36,11 +36,7 @@ class NotNowError(Exception):
 
 
 class LineParser(Struct):
-    """Reads an append-only log. Its fields are saved with the offset, so keep them small and free of log text.
-
-    A record may be fed alone to a new parser, to read an event's text back. It must then give the
-    same text for the same kind of event, though it may give more events than it did in context.
-    """
+    """Reads an append-only log. Its fields are saved with the offset, so keep them small and free of log text."""
 
     @classmethod
     def start(cls, path: Path, context: str, out: Recorder) -> Self:
@@ -64,7 +60,18 @@ class DocumentReader(ABC):
 
     @abstractmethod
     def read(self, path: Path, unit: str, context: str, out: Recorder) -> bool:
-        """Record one chat, and say whether it is of this format. Number its records in `out.offset`."""
+        """Record one chat, and say whether it is of this format."""
+
+    def resume(self, path: Path, unit: str, context: str, out: Recorder) -> bool:
+        """Record what has been added to a chat since `out.memory.place`, which each reading may set.
+
+        False means that what came before has changed too, and the chat is read whole.
+        """
+        return False
+
+    def read_at(self, path: Path, unit: str, context: str, offset: int, out: Recorder) -> bool:
+        """Record only the part of a chat whose `out.offset` was this, if that can be found without the rest."""
+        return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +100,19 @@ class LogKind:
 class PresenceReader:
     """One look at the pid files and locks under a root. A new one is made for each look, so it may cache."""
 
-    def __init__(self, root: Path, processes: Processes) -> None:
+    def __init__(
+        self, root: Path, processes: Processes, home: Path | None = None, environment: Mapping[str, str] | None = None
+    ) -> None:
         self.root = root
         self.processes = processes
+        self.home, self.environment = home or root.parent, environment or {}
 
     def sessions(self) -> Collection[str]:
         """The sessions whose process is alive."""
+        return ()
+
+    def pids(self, session_id: str) -> Collection[int]:
+        """The live processes that a file ties to a session."""
         return ()
 
     def presence(self, session: Session, tail: Tail) -> Presence:
@@ -135,6 +149,9 @@ class Agent:
     presence: type[PresenceReader] = PresenceReader
     presence_folders: tuple[str, ...] = ()
     """Folders under a root in which a change means that presence should be read again."""
+
+    files: Callable[[Path, Mapping[str, str]], list[Path]] = lambda home, environment: []
+    """Single logs of the first kind that a variable may put anywhere. Their neighbours are never opened."""
 
     coarse_times: bool = False
     """Some of its logs give a run's start to the minute only."""

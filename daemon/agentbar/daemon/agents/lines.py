@@ -51,6 +51,8 @@ def feed_lines(parser: LineParser, lines: Iterable[tuple[int, bytes]], out: Reco
                         tally.unknown += 1
         except (ValueError, RecursionError, msgspec.DecodeError):
             tally.skipped += 1
+        except ImportError:  # The installation is being replaced, which is no fault of the line.
+            raise
         except Exception:  # A parser's own fault must not stop the rest either.
             tally.skipped += 1
             log.exception("The %s parser failed at offset %d", out.provider, out.offset)

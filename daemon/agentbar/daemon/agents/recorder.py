@@ -1,59 +1,56 @@
 """What parsers report to: it turns their words into runs, events, usage and invocations, the same way for all."""
 
-import posixpath
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from agentbar.daemon.agents.batch import Batch, Call, CallUpdate, Draft, Memory, Output, Usage
+from agentbar.daemon.agents.batch import Batch, Draft, Memory, Usage
+from agentbar.daemon.agents.calls import Call, CallRecorder
+from agentbar.daemon.agents.edits import as_text
+from agentbar.daemon.clock import DAY
+from agentbar.daemon.keep import UNCUT, Lengths, cut
 from agentbar.daemon.launches.detect import Detector
-from agentbar.daemon.model import (
-    Event,
-    EventKind,
-    Gate,
-    Invocation,
-    InvocationKind,
-    Launch,
-    Mode,
-    OpenCall,
-    Session,
-    State,
-    Tail,
-    Tool,
-    stable_id,
-)
+from agentbar.daemon.model import Edit, Event, EventKind, Gate, OpenCall, RateLimit, Session, State, Tool, stable_id
 from agentbar.daemon.text import abridge, closing_question, one_line
 
-PREVIEW_LENGTH = 80
 SUMMARY_LENGTH = 400
-COMMAND_LENGTH = 8_000
 MAX_PENDING_CALLS = 200
 MAX_CHANGED_FILES = 10_000
+MAX_COUNTED_FAILURES = 8
 MAX_TOKENS = 1 << 40
 MAX_TIME = 32_503_680_000_000  # The year 3000.
-QUICKEST_AGENT_MS = 500  # A shorter call cannot have run an agent, so its output is never searched for one.
 
 _PROMPT, _THOUGHT, _MESSAGE, _CALL, _RESULT, _NOTE, _APPROVAL, _ENDING = EventKind  # Looking a member up is slow.
 _WORK = (_PROMPT, _THOUGHT, _MESSAGE, _CALL)
 _SHELL = Tool.SHELL
 
 
-class Recorder:
+class Recorder(CallRecorder):
     """Collects one source's facts into a batch. An `at` of 0 means the last time seen.
 
     What comes before a session's first prompt belongs to no run: only its usage is kept.
     """
 
-    tail: Tail
+    memory: Memory
+    batch: Batch
     open_calls: dict[str, OpenCall]
     """The current run's unanswered calls, oldest first. Parsers may change a call's gate."""
 
-    def __init__(self, provider: str, detector: Detector, memory: Memory | None = None) -> None:
-        self.provider = provider
+    def __init__(
+        self,
+        provider: str,
+        detector: Detector,
+        memory: Memory | None = None,
+        lengths: Lengths = UNCUT,
+        horizon: int = MAX_TIME,
+    ) -> None:
+        """A time past the `horizon` cannot be true, and counts as unknown."""
+        self.provider, self._lengths, self._horizon = provider, lengths, horizon
         self.memory = memory or Memory()
         self.batch = Batch()
         self.offset = 0
+        self.unfinished = False
+        """Set by a document's reader that stops early, and is to be resumed at once."""
         self._detector = detector
         self.session = Session("")
         """The selected session. Parsers set its fields as they learn them."""
@@ -69,6 +66,11 @@ class Recorder:
         self.session = self._draft.session
         return self.session
 
+    def release(self, session_id: str) -> None:
+        """Nothing more is expected of a session that is not the selected one, so it need not be remembered."""
+        if session_id != self.memory.selected:
+            self.memory.drafts.pop(session_id, None)
+
     @property
     def in_run(self) -> bool:
         return bool(self._draft.run_id)
@@ -79,7 +81,7 @@ class Recorder:
 
     def begin(self, at: int) -> None:
         """Give the source's own first time. Of two sources with the same run or usage, the earlier one owns it."""
-        if not self.memory.born and 0 < at < MAX_TIME:
+        if not self.memory.born and 0 < at < self._horizon:
             self.memory.born = at
 
     def prompt(self, key: str, at: int, text: str) -> None:
@@ -90,6 +92,11 @@ class Recorder:
         self._abandon_calls(at)
         draft = Draft(memory.next_number(), session, stable_id(self.provider, key), at, abridge(text))
         draft.directory, draft.mode, draft.model = session.directory, session.mode, session.model
+        draft.branch, draft.tail.limits, draft.tail.context_window = (
+            session.branch,
+            self.tail.limits,
+            self.tail.context_window,
+        )
         memory.drafts[session.id] = draft
         self._enter(draft)
         self._event(_PROMPT, at, text)
@@ -109,9 +116,7 @@ class Recorder:
         draft = self._draft
         draft.answer, draft.model = text, draft.model or self.session.model
         self.tail.question = closing_question(text)
-        for command, launch in self._detector.mentions(text, self.session.directory):
-            call = Call(self.memory.next_number(), draft.number, draft.run_id, draft.event_count - 1, at)
-            self._invoke(call, "", InvocationKind.MENTION, command, launch, at).ended_at = at
+        self._said(at, text)
 
     def note(self, at: int, text: str) -> None:
         """Something that the agent's program did, such as compacting. It neither ends nor reopens the run."""
@@ -139,79 +144,64 @@ class Recorder:
     ) -> None:
         """A tool call. `text` is its command, path or arguments; `files` count as changed if it succeeds."""
         at = self._event(_CALL, at, text, name, call_id)
-        draft, memory = self._draft, self.memory
+        self._events[-1].tool, memory = tool, self.memory
         self.open_calls[call_id] = OpenCall(call_id, name, tool, at, text[:SUMMARY_LENGTH], gate)
         self.tail.question = ""
-        memory.calls[call_id] = Call(
-            memory.next_number(),
-            draft.number,
-            draft.run_id,
-            draft.event_count - 1,
-            at,
-            self.offset,
-            tool is _SHELL,
-            [self._absolute(path) for path in files] if files else [],
-        )
+        call = memory.calls[call_id] = self._last_event_as_call(at)
+        call.searched = tool is _SHELL
+        if files:
+            call.files = [self._absolute(path) for path in files]
         if len(memory.calls) > MAX_PENDING_CALLS:
             self._close(next(iter(memory.calls)), at)
 
-    def command(self, call_id: str, text: str, directory: str = "", *, at: int = 0, guessed: bool = False) -> None:
-        """A shell command that an open call runs, in the session's directory unless given. It may run several.
+    def edit(self, at: int, call_id: str, name: str, edits: Sequence[Edit], gate: Gate = Gate.UNKNOWN) -> None:
+        """A tool call that changes files. Its text is the change itself."""
+        paths = [path for edit in edits for path in (edit.path, edit.moved_to) if path]
+        self.call(at, call_id, name, as_text(edits), Tool.EDIT, gate, paths)
+        self._attach(edits)
+        if call := self.open_calls.get(call_id):
+            call.summary = ", ".join(paths)[:SUMMARY_LENGTH]
 
-        A `guessed` one was read from code and has WILDCARD for its unknown parts. It may run many
-        times, and is dropped when the call ends if a real command has shown a launch by then.
+    def result(
+        self,
+        at: int,
+        call_id: str,
+        text: str,
+        *,
+        failed: bool = False,
+        continues: bool = False,
+        edits: Sequence[Edit] = (),
+    ) -> None:
+        """A call's output. If its work `continues` in the background, more results or `finish` may follow.
+
+        `edits` are what the call really changed, where the result knows better than the call did.
         """
-        call = self.memory.calls.get(call_id)
-        if call is None:
-            return
-        place = self.session.directory
-        if directory and directory != place:
-            place = self._absolute(directory)
-        for launch in self._detector.launches(text, place if place.startswith("/") else ""):
-            found = replace(launch, repeats=True) if guessed else launch
-            invocation = self._invoke(call, call_id, InvocationKind.SHELL, text, found, at or call.at)
-            if guessed:
-                call.guesses.append(invocation.id)
-
-    def delegate(self, call_id: str, label: str, task: str, child: str = "") -> None:
-        """An open call starts a built-in sub-agent, or gives more work to the sub-agent `child`."""
-        if call := self.memory.calls.get(call_id):
-            prompts = (abridge(task),) if task else ()
-            launch = Launch(self.provider, prompts, mode=Mode.SUBAGENT, resumes=child, session_id=child)
-            self._invoke(call, call_id, InvocationKind.SUBAGENT, label, launch, call.at)
-
-    def mcp(self, call_id: str, server: str, tool: str, arguments: dict[str, object]) -> None:
-        """An open call goes to an MCP server, which may be an agent."""
-        call = self.memory.calls.get(call_id)
-        launch = self._detector.mcp(server, tool, arguments, self.session.directory)
-        if call and launch:
-            label = " ".join((f"{server}.{tool}", *launch.prompts))
-            call.searched = True
-            self._invoke(call, call_id, InvocationKind.MCP, label, launch, call.at)
-
-    def identify(self, call_id: str, child: str) -> None:
-        """The agent's own record of which sub-agent an open call started."""
-        call = self.memory.calls.get(call_id)
-        if call and call.launches:
-            self.batch.updates.append(CallUpdate(call.number, child=child))
-
-    def result(self, at: int, call_id: str, text: str, *, failed: bool = False, continues: bool = False) -> None:
-        """A call's output. If its work `continues` in the background, more results or `finish` may follow."""
-        answered = self.open_calls.pop(call_id, None)
+        answered, tail = self.open_calls.pop(call_id, None), self.tail
         at = self._event(_RESULT, at, text, "", call_id, failed)
+        if edits:
+            self._attach(edits)
+        if answered:
+            event = self._events[-1]
+            event.gate, event.started_at = answered.gate, answered.started_at
+            if failed or tail.failures:
+                self._count_failure(answered, failed)
         call = self.memory.calls.get(call_id)
         if call is None:
             return
-        if call.searched and text and (call.launches or at - call.at >= QUICKEST_AGENT_MS):
-            self.batch.outputs.append(
-                Output(call.at, at, call.draft, call_id, call.event_index, call.offset, self.offset, len(text))
-            )
-        if call.files and not failed:
-            self.changed(call.files)
+        self._answered(call, call_id, at, text)
+        if (call.files or edits) and not failed:
+            self.changed([*call.files, *(path for edit in edits for path in (edit.path, edit.moved_to))])
         if not continues:
             self._close(call_id, at, failed)
         elif answered:
-            self.tail.background.append(call_id)
+            tail.background.append(call_id)
+            if call.launches:
+                tail.awaited[call_id] = call.at
+
+    def started(self, at: int, call_id: str) -> None:
+        super().started(at, call_id)
+        if call := self.open_calls.get(call_id):
+            call.started_at = call.started_at or self._time(at)
 
     def finish(self, at: int, call_id: str) -> None:
         """A call's work is over, and there is no result to show. The files that it named count as changed."""
@@ -237,22 +227,44 @@ class Recorder:
         *,
         cache_write_1h: int = 0,
         secondhand: bool = False,
+        tier: str = "",
+        region: str = "",
+        searches: int = 0,
+        stated: float | None = None,
+        aside: bool = False,
+        summed: bool = False,
     ) -> None:
         """One model request's tokens. A `key` counts once over all files, with the largest output seen.
 
         `cache_write_1h` is part of `cache_write`. A `secondhand` copy counts only if no other file has the key.
+        A request made `aside`, such as an advisor's or a title's, says nothing of the run's model or context,
+        and nor does one that is `summed` from several.
         """
-        if not 0 < uncached | cache_read | cache_write | output | cache_write_1h < MAX_TOKENS:
+        if not 0 < uncached | cache_read | cache_write | output | cache_write_1h | searches < MAX_TOKENS:
             return  # Nothing was used, or a count is negative or absurd.
         draft = self._draft
-        if model and not secondhand:
-            draft.model = model
+        if not (secondhand or aside or summed):
+            draft.model = model or draft.model
+            self.tail.context_tokens = uncached + cache_read + cache_write + output
         known = self.batch.usage.get((draft.number, key))
         if known is None or output > known.output:
             at = known.at if known else self._time(at)
-            self.batch.usage[draft.number, key] = Usage(
-                at, model, uncached, cache_read, cache_write, cache_write_1h, output, int(secondhand)
-            )
+            usage = Usage(at, model, uncached, cache_read, cache_write, cache_write_1h, output, int(secondhand))
+            if tier or region or searches or summed or stated is not None:
+                usage.tier, usage.region, usage.searches, usage.summed = tier, region, searches, summed
+                usage.stated = stated if stated is not None and 0 <= stated < MAX_TOKENS else None
+            self.batch.usage[draft.number, key] = usage
+
+    def context(self, window: int = 0, *, used: int | None = None) -> None:
+        """What the log says of the context's size. Unless told, `used` follows the latest request's tokens."""
+        if 0 < window < MAX_TOKENS:
+            self.tail.context_window = window
+        if used is not None and 0 <= used < MAX_TOKENS:
+            self.tail.context_tokens = used
+
+    def limits(self, limits: Iterable[RateLimit]) -> None:
+        """The account's rate limits, as the log last gave them."""
+        self.tail.limits = tuple(limit for limit in limits if 0 <= limit.resets_at < MAX_TIME)
 
     def end(self, at: int, outcome: State, text: str = "") -> None:
         """The log marks the end of the turn. Work that follows without a prompt reopens the run."""
@@ -281,7 +293,7 @@ class Recorder:
         self._events = self.batch.events.setdefault(draft.number, [])
 
     def _time(self, at: int) -> int:
-        if 0 < at < MAX_TIME:
+        if 0 < at < self._horizon:
             self.memory.clock = at
             return at
         return self.memory.clock or self.memory.born
@@ -294,37 +306,48 @@ class Recorder:
         self, kind: EventKind, at: int, text: str, name: str = "", call_id: str = "", failed: bool = False
     ) -> int:
         """Gives the time at which the event was recorded."""
-        if 0 < at < MAX_TIME:
+        if 0 < at < self._horizon:
             self.memory.clock = at
         else:
             at = self._time(0)
         draft, tail = self._draft, self.tail
         self._events.append(
-            Event(draft.event_count, kind, at, name, call_id, text[:PREVIEW_LENGTH], len(text), failed, self.offset)
+            Event(
+                draft.event_count, kind, at, name, call_id, text[: self._lengths[kind]], len(text), failed, self.offset
+            )
         )
         draft.event_count += 1
         if kind is not _NOTE:
             tail.last_kind = kind
-            if at > tail.last_at:
+            if not tail.last_at - DAY < at <= tail.last_at:  # A long step back shows that the earlier time was wrong.
                 tail.last_at = at
             if tail.ending and kind in _WORK:
                 self._reopen()
         return at
 
-    def _absolute(self, path: str) -> str:
-        """It stays relative if the session's directory is unknown."""
-        return posixpath.normpath(posixpath.join(self.session.directory, path))
+    def _last_event_as_call(self, at: int) -> Call:
+        draft = self._draft
+        return Call(self.memory.next_number(), draft.number, draft.run_id, draft.event_count - 1, at, self.offset)
 
-    def _invoke(
-        self, call: Call, call_id: str, kind: InvocationKind, command: str, launch: Launch, at: int
-    ) -> Invocation:
-        call.launches += 1
-        invocation_id = stable_id(call.run_id, call_id, call.event_index, call.launches, launch.target, command)
-        invocation = Invocation(
-            invocation_id, call.run_id, kind, command[:COMMAND_LENGTH], call_id, call.event_index, at, launch
+    def _attach(self, edits: Sequence[Edit]) -> None:
+        event = self._events[-1]
+        event.edits = tuple(
+            replace(edit, path=self._absolute(edit.path), moved_to=edit.moved_to and self._absolute(edit.moved_to))
+            for edit in edits
+            if edit.path
         )
-        self.batch.invocations.append((call, invocation))
-        return invocation
+        self._events[-1] = cut(event, self._lengths)
+
+    def _count_failure(self, call: OpenCall, failed: bool) -> None:
+        """A test that fails again after an edit is progress, so an edit that works clears the counts."""
+        failures, key = self.tail.failures, f"{call.name} {call.summary}"
+        count = failures.pop(key, 0)
+        if failed:
+            failures[key] = count + 1
+            if len(failures) > MAX_COUNTED_FAILURES:
+                del failures[next(iter(failures))]
+        elif call.tool is Tool.EDIT:
+            failures.clear()
 
     def _close(self, call_id: str, at: int, failed: bool = False) -> None:
         call = self.memory.calls.pop(call_id, None)
@@ -332,31 +355,10 @@ class Recorder:
         tail.open_calls.pop(call_id, None)
         if tail.background and call_id in tail.background:
             tail.background.remove(call_id)
-        if call and call.launches:
-            dropped = call.guesses if call.launches > len(call.guesses) else []
-            self.batch.updates.append(CallUpdate(call.number, max(at, call.at, 1), failed, dropped=dropped))
+            tail.awaited.pop(call_id, None)
+        if call:
+            self._closed(call, call_id, at, failed)
 
     def _abandon_calls(self, at: int) -> None:
         for call_id in list(self.open_calls):
             self._close(call_id, at)
-
-
-class Quoter(Recorder):
-    """Keeps the whole text of each event, to read it back on demand."""
-
-    def __init__(self, provider: str, detector: Detector) -> None:
-        super().__init__(provider, detector)
-        self.quotes: list[Quote] = []
-
-    def _event(
-        self, kind: EventKind, at: int, text: str, name: str = "", call_id: str = "", failed: bool = False
-    ) -> int:
-        self.quotes.append(Quote(self.offset, kind, call_id, text))
-        return super()._event(kind, at, text, name, call_id, failed)
-
-
-class Quote(Struct):
-    offset: int
-    kind: EventKind
-    call_id: str
-    text: str

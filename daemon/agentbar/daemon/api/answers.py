@@ -5,7 +5,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from agentbar.daemon.api import messages, paging
+from agentbar.daemon.api import filters, messages, paging
+from agentbar.daemon.api.refusals import InvalidRequestError
 from agentbar.daemon.derive.links.reasons import Rival, explain_invocation, explain_run
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.model import LIVE_STATES, Event, Invocation, Run
@@ -14,7 +15,6 @@ from agentbar.daemon.queries.selection import Selection
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.state.chain import Chain
 from agentbar.daemon.store.texts import Texts
-from agentbar.daemon.trace.analysis import analyze, own_time
 from agentbar.v1 import agentbar_pb2 as pb
 
 TEXT_LENGTH = 256_000
@@ -30,17 +30,17 @@ class TextGoneError(Exception):
 
 class Answers:
     def __init__(self, runtime: Runtime, queries: Queries, texts: Texts) -> None:
-        self._runtime, self._texts = runtime, texts
+        self.runtime, self.texts = runtime, texts
         self.queries = queries
-        self._judge = Judge(runtime)
+        self.judge = Judge(runtime)
 
     def view_selection(self, where: pb.Filter) -> Selection:
         request_id = self.queries.resolve(where.request)[1] if where.request else ""
-        return messages.selection(where, self._runtime.providers, request_id)
+        return filters.selection(where, self.runtime.providers, request_id)
 
     def selection(self, where: pb.Filter) -> Selection:
         """States are judged run by run, so a filter on live ones is first narrowed to what can be live."""
-        selection, judge = self.view_selection(where), self._judge
+        selection, judge = self.view_selection(where), self.judge
         if selection.states and selection.states.issubset(LIVE_STATES):
             lively = self.queries.possibly_live_requests(judge.now - judge.limits.open_call, judge.live_sessions())
             return replace(selection, among=tuple(lively))
@@ -48,27 +48,27 @@ class Answers:
 
     def find(self, reference: str) -> tuple[Run, Chain]:
         run_id, request_id = self.queries.resolve(reference)
-        chain = self._judge.chain(self.queries.requests([request_id])[request_id])
+        chain = self.judge.chain(self.queries.requests([request_id])[request_id])
         return next(run for run in chain.runs if run.id == run_id), chain
 
     def get_run(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
-        return pb.GetRunResponse(run=self._run_message(*self.find(request.run)))
+        return pb.GetRunResponse(run=self.run_message(*self.find(request.run)))
 
     def get_request(self, request: pb.GetRequestRequest) -> pb.GetRequestResponse:
         return pb.GetRequestResponse(
-            request=messages.request_message(self.find(request.run)[1], self._runtime.providers)
+            request=messages.request_message(self.find(request.run)[1], self.runtime.providers)
         )
 
     def list_runs(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
         selection, size = self.selection(request.filter), paging.page_size(request.page_size)
-        found = self._walk(partial(self.queries.run_places, selection), selection, request.page_token, size)
-        runs, token = paging.fill(((at, self._run_message(run, chain)) for at, run, chain in found), size)
+        found = self.walk(partial(self.queries.run_places, selection), selection, request.page_token, size)
+        runs, token = paging.fill(((at, self.run_message(run, chain)) for at, run, chain in found), size)
         return pb.ListRunsResponse(runs=runs, next_page_token=token)
 
     def list_edges(self, request: pb.ListEdgesRequest) -> pb.ListEdgesResponse:
         selection, size = self.selection(request.filter), paging.page_size(request.page_size)
         lister = partial(self.queries.run_places, selection, children_only=True)
-        found = self._walk(lister, selection, request.page_token, size)
+        found = self.walk(lister, selection, request.page_token, size)
         edges, token = paging.fill(
             ((at, messages.edge_message(run.origin)) for at, run, _ in found if run.origin), size
         )
@@ -77,16 +77,16 @@ class Answers:
     def list_invocations(self, request: pb.ListInvocationsRequest) -> pb.ListInvocationsResponse:
         selection, size = self.selection(request.filter), paging.page_size(request.page_size)
         lister = partial(self.queries.invocation_places, selection, unmatched_only=request.unmatched_only)
-        found = self._walk(lister, selection, request.page_token, size)
+        found = self.walk(lister, selection, request.page_token, size)
         items = ((at, self._invocation_message(self.queries.invocation(at[1]))) for at, _, _ in found)
         invocations, token = paging.fill(items, size)
         return pb.ListInvocationsResponse(invocations=invocations, next_page_token=token)
 
     def list_requests(self, request: pb.ListRequestsRequest) -> pb.ListRequestsResponse:
         selection, size = self.selection(request.filter), paging.page_size(request.page_size)
-        found = self._walk(partial(self.queries.request_places, selection), Selection(), request.page_token, size)
+        found = self.walk(partial(self.queries.request_places, selection), Selection(), request.page_token, size)
         items = (
-            (at, messages.request_message(chain, self._runtime.providers))
+            (at, messages.request_message(chain, self.runtime.providers))
             for at, _, chain in found
             if not selection.states or chain.verdict.state in selection.states
         )
@@ -101,8 +101,8 @@ class Answers:
         def item(event: Event) -> tuple[Cursor, pb.Event]:
             message = messages.event_message(event)
             if request.full_text:
-                text = self._text(copy_id, event)
-                message.text = messages.readable((event.preview if text is None else text)[:TEXT_LENGTH])
+                text = self.texts.whole(copy_id, event)
+                message.text = messages.readable((event.text if text is None else text)[:TEXT_LENGTH])
                 message.truncated = len(message.text) < event.length
             return (event.index + 1, run_id), message
 
@@ -117,10 +117,10 @@ class Answers:
         copy_id = self.queries.copy_of(request.run)
         events = list(self.queries.events_at(copy_id, [request.index]))
         if not events or request.offset < 0:
-            raise messages.InvalidRequestError(f"The run has no event {request.index} with offset {request.offset}.")
-        text, end = self._text(copy_id, events[0]), request.offset + TEXT_LENGTH
+            raise InvalidRequestError(f"The run has no event {request.index} with offset {request.offset}.")
+        text, end = self.texts.whole(copy_id, events[0]), request.offset + TEXT_LENGTH
         if text is None:
-            raise TextGoneError("The log no longer holds this text; only its preview is left.")
+            raise TextGoneError("The log no longer holds this text; only its opening is kept.")
         piece = messages.readable(text[request.offset : end])
         return pb.GetEventTextResponse(text=piece, next_offset=end if end < len(text) else 0)
 
@@ -132,54 +132,19 @@ class Answers:
         invocations, token = paging.fill(items, paging.page_size(request.page_size))
         explanation = explain_run(self.queries.db, run.id)
         return pb.ExplainRunResponse(
-            run=self._run_message(run, chain, files=False),
+            run=self.run_message(run, chain, files=False),
             summary=explanation.summary,
             rivals=map(_rival_message, explanation.rivals),
             invocations=invocations,
             next_page_token=token,
         )
 
-    def analyze(self, request: pb.AnalyzeRequest) -> pb.AnalyzeResponse:
-        selection = self.selection(request.filter)
-        facts = self.queries.facts(selection)
-        if selection.states:
-            lister = partial(self.queries.run_places, selection)
-            in_state = {run.id for _, run, _ in self._walk(lister, selection, "", paging.MAX_PAGE_SIZE)}
-            facts = [run for run in facts if run.id in in_state]
-        analysis = analyze(facts)
-        return pb.AnalyzeResponse(
-            totals=messages.totals_message(analysis.totals),
-            providers=[
-                pb.ProviderTotals(provider=provider, totals=messages.totals_message(totals))
-                for provider, totals in analysis.providers.items()
-            ],
-            health=pb.GraphHealth(
-                max_depth=analysis.max_depth,
-                depth_warning=analysis.depth_warning,
-                orphan_run_count=analysis.orphan_run_count,
-                unmatched_invocation_count=analysis.unmatched_invocation_count,
-                edge_count=analysis.edge_count,
-            ),
-            bottleneck=self._bottleneck(analysis.longest.id, analysis.longest.duration) if analysis.longest else None,
-        )
-
-    def _bottleneck(self, run_id: str, duration: int) -> pb.Bottleneck:
-        run, chain = self.find(run_id)
-        children = [child for child in chain.runs if child.origin and child.origin.edge.parent_run_id == run_id]
-        spans = [(child.started_at, child.tail.last_at) for child in children if child.started_at]
-        message = pb.Bottleneck(run=self._run_message(run, chain))
-        message.duration.FromMilliseconds(duration)
-        message.own_duration.FromMilliseconds(own_time(run.started_at, run.started_at + duration, spans))
-        return message
-
-    def _walk(
-        self, lister: _Lister, selection: Selection, token: str, size: int
-    ) -> Iterator[tuple[Cursor, Run, Chain]]:
+    def walk(self, lister: _Lister, selection: Selection, token: str, size: int) -> Iterator[tuple[Cursor, Run, Chain]]:
         """The runs at a list's places that are in a selected state, each with its judged request."""
         after, batch = paging.cursor(token, FIRST_PAGE), size + 1
         while places := lister(after, batch):
             requests = self.queries.requests({place.request_id for place in places})
-            chains = {request_id: self._judge.chain(members) for request_id, members in requests.items()}
+            chains = {request_id: self.judge.chain(members) for request_id, members in requests.items()}
             runs = {run.id: run for members in requests.values() for run in members}
             for place in places:
                 chain = chains[place.request_id]
@@ -187,13 +152,8 @@ class Answers:
                     yield place.cursor, runs[place.run_id], chain
             after, batch = places[-1].cursor, paging.MAX_PAGE_SIZE
 
-    def _text(self, copy_id: int, event: Event) -> str | None:
-        if event.length == len(event.preview):
-            return event.preview
-        return self._texts.read(copy_id, event.offset, event.kind, event.length, event.call_id, event.preview)
-
-    def _run_message(self, run: Run, chain: Chain, files: bool = True) -> pb.Run:
-        return messages.run_message(run, chain.verdicts[run.id], self._runtime.providers, files)
+    def run_message(self, run: Run, chain: Chain, files: bool = True) -> pb.Run:
+        return messages.run_message(run, chain.verdicts[run.id], self.runtime.providers, files)
 
     def _invocation_message(self, invocation: Invocation) -> pb.Invocation:
         return messages.invocation_message(invocation, self.queries.children_of(invocation.id, MAX_CHILD_IDS))

@@ -1,4 +1,4 @@
-"""Model values as API messages, and filters the other way."""
+"""Model values as API messages."""
 
 import shlex
 from collections.abc import Mapping
@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from agentbar.daemon.agents.descriptor import Agent
+from agentbar.daemon.api.cost_messages import set_run_usage, totals_message
+from agentbar.daemon.api.live_messages import describe_request, describe_run
 from agentbar.daemon.model import (
     WILDCARD,
     Confidence,
@@ -17,15 +19,14 @@ from agentbar.daemon.model import (
     Origin,
     Run,
     State,
-    Tokens,
+    Tool,
     Verdict,
 )
-from agentbar.daemon.queries.selection import Selection
 from agentbar.daemon.state.active import shown_children
 from agentbar.daemon.state.chain import Chain
 from agentbar.daemon.store.sources import displayable
 from agentbar.daemon.text import one_line
-from agentbar.daemon.trace.analysis import Totals, cache_hit_rate, total
+from agentbar.daemon.trace.analysis import total
 from agentbar.v1 import agentbar_pb2 as pb
 
 MAX_CHANGED_FILES = 1_000
@@ -38,28 +39,6 @@ CONFIDENCES = {level: pb.Confidence.Value(f"CONFIDENCE_{level.name}") for level 
 _MODES = {mode: pb.Mode.Value(f"MODE_{mode.name if mode else 'UNSPECIFIED'}") for mode in Mode}
 _INVOCATION_KINDS = {kind: pb.InvocationKind.Value(f"INVOCATION_KIND_{kind.name}") for kind in InvocationKind}
 _EVENT_KINDS = {kind: pb.EventKind.Value(f"EVENT_KIND_{kind.name}") for kind in EventKind}
-
-
-class InvalidRequestError(ValueError):
-    pass
-
-
-def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str) -> Selection:
-    for name in set(where.providers) - providers.keys():
-        raise InvalidRequestError(f"Unknown provider {name[:40]!r}. The providers are: {', '.join(providers)}.")
-    for number in set(where.states) - set(STATES.values()):
-        raise InvalidRequestError(f"Unknown state {number}.")
-    if len(where.text) > 200:
-        raise InvalidRequestError("The text to search for is longer than 200 characters.")
-    return Selection(
-        providers=tuple(set(where.providers)),
-        project=where.project,
-        text=where.text,
-        request_id=request_id,
-        since=milliseconds(where.since),
-        until=milliseconds(where.until) or where.HasField("until"),
-        states=frozenset(state for state, value in STATES.items() if value in where.states),
-    )
 
 
 def milliseconds(time: Timestamp) -> int:
@@ -91,14 +70,19 @@ def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Agent], file
         request_id=run.request_id,
         depth=run.depth,
         parent=edge_message(run.origin) if run.origin else None,
-        resume_command=_resume_command(run, providers[run.provider]),
+        resume_command=_resume_command(run, providers.get(run.provider)),
         source_path=displayable(run.source_path),
         source_missing=run.source_missing,
+        branch=run.branch[:FIELD_LENGTH],
+        repository=run.repository[:FIELD_LENGTH],
+        predecessor_run_id=run.predecessor_id,
+        successor_run_id=run.successor_id,
     )
     set_time(message.started_at, run.started_at)
     set_time(message.last_activity_at, run.tail.last_at)
     _set_wait(message.wait, run, verdict)
-    _set_usage(message, run.tokens, run.cost, run.unpriced_models)
+    set_run_usage(message, run)
+    describe_run(message, verdict)
     return message
 
 
@@ -118,13 +102,7 @@ def request_message(chain: Chain, providers: Mapping[str, Agent]) -> pb.RequestS
     )
     _set_wait(message.wait, chain.speaker, verdict)
     set_time(message.last_activity_at, chain.last_at)
-    return message
-
-
-def totals_message(totals: Totals) -> pb.Totals:
-    message = pb.Totals(run_count=totals.run_count, unrecorded_run_count=totals.unrecorded_run_count)
-    _set_usage(message, totals.tokens, totals.cost, totals.unpriced_models)
-    message.cost.partial |= totals.cost is not None and totals.unrecorded_run_count > 0
+    describe_request(message, chain)
     return message
 
 
@@ -167,6 +145,7 @@ def event_message(event: Event) -> pb.Event:
         preview=readable(one_line(event.preview, len(event.preview))),
         text_length=event.length,
         failed=event.failed,
+        edit=event.tool is Tool.EDIT,
     )
     set_time(message.time, event.at)
     return message
@@ -182,22 +161,9 @@ def _set_wait(field: pb.Wait, run: Run, verdict: Verdict) -> None:
         set_time(field.since, wait.since)
 
 
-def _set_usage(message: pb.Run | pb.Totals, tokens: Tokens | None, cost: float | None, unpriced: list[str]) -> None:
-    message.cost.SetInParent()
-    if tokens:
-        field = message.tokens
-        field.input, field.output = tokens.input, tokens.output
-        field.cache_read, field.cache_write = tokens.cache_read, tokens.cache_write
-    if (rate := cache_hit_rate(tokens)) is not None:
-        message.cache_hit_rate = rate
-    if cost is not None:
-        message.cost.usd, message.cost.partial = cost, bool(unpriced)
-    if unpriced:
-        message.cost.unpriced_models.extend(model[:FIELD_LENGTH] for model in unpriced[:20])
-
-
-def _resume_command(run: Run, provider: Agent) -> str:
-    words = provider.resume(run.writer)
+def _resume_command(run: Run, agent: Agent | None) -> str:
+    """A later release may have indexed an agent that this one does not know."""
+    words = agent.resume(run.writer) if agent else []
     if not words or run.source_missing or run.writer.id.startswith("-"):  # An id must not pass for an option.
         return ""
     command = f"cd {shlex.quote(run.directory)} && " * run.directory.startswith("/") + shlex.join(words)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from agentbar.daemon.api.messages import InvalidRequestError
+from agentbar.daemon.api.refusals import InvalidRequestError
 from agentbar.daemon.queries.runs import FIRST_PAGE, Cursor
 
 DEFAULT_PAGE_SIZE = 100

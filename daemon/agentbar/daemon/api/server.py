@@ -5,12 +5,15 @@ import logging
 import os
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from agentbar.daemon.api import attention, billing, history
+from agentbar.daemon.api.asking import Asker
 from agentbar.daemon.api.broadcast import Broadcast
 from agentbar.daemon.api.service import Service
 from agentbar.daemon.ingest.engine import Engine
@@ -42,9 +45,9 @@ async def serve(runtime: Runtime, target: str) -> None:
     with ExitStack() as cleanup:
         engine = Engine(runtime, publish)
         cleanup.callback(engine.stop)
-        service = Service(runtime, engine, broadcast, stopping.set)
-        cleanup.callback(service.close)
-        server = await _server(service, target)
+        asker = Asker(runtime, engine)
+        cleanup.callback(asker.close)
+        server = await _server(asker, broadcast, stopping.set, target)
         await server.start()
         engine.start()
         log.info("AgentBar %s listens on %s", VERSION, location.socket_path())
@@ -55,13 +58,16 @@ async def serve(runtime: Runtime, target: str) -> None:
     log.info("Stopped")
 
 
-async def _server(service: Service, target: str) -> grpc.aio.Server:
+async def _server(asker: Asker, broadcast: Broadcast, shut_down: Callable[[], None], target: str) -> grpc.aio.Server:
     server = grpc.aio.server()
-    add_AgentBarServiceServicer_to_server(service, server)
+    add_AgentBarServiceServicer_to_server(Service(asker, broadcast, shut_down), server)
+    added = history.add_to(server, asker), billing.add_to(server, asker), attention.add_to(server, asker, broadcast)
+    names = SERVICE_NAME, *filter(None, added)
     health_service = health.aio.HealthServicer()
-    await health_service.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
+    for name in names:
+        await health_service.set(name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
-    reflection.enable_server_reflection((SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME), server)
+    reflection.enable_server_reflection((*names, health.SERVICE_NAME, reflection.SERVICE_NAME), server)
     try:
         server.add_insecure_port(target)
     except RuntimeError:

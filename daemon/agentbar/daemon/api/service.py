@@ -1,76 +1,34 @@
-"""The gRPC methods: they pass questions to worker threads and turn failures into status codes."""
+"""The methods of AgentBarService."""
 
 import asyncio
-import sqlite3
-import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, asynccontextmanager, closing
-from typing import Any, TypeVar
-
-import grpc
+from contextlib import aclosing
 
 from agentbar.daemon.api import messages
-from agentbar.daemon.api.answers import Answers, TextGoneError
-from agentbar.daemon.api.broadcast import Broadcast, StoppingError
-from agentbar.daemon.api.graphs import GraphExpiredError, Graphs
+from agentbar.daemon.api.analysis import analyze
+from agentbar.daemon.api.answers import Answers
+from agentbar.daemon.api.asking import Asker, Context, as_status
+from agentbar.daemon.api.broadcast import Broadcast
+from agentbar.daemon.api.graphs import Graphs
+from agentbar.daemon.api.refusals import InvalidRequestError
 from agentbar.daemon.api.status import Status
-from agentbar.daemon.ingest.engine import Engine
-from agentbar.daemon.ingest.indexer import StorageError
-from agentbar.daemon.queries.runs import AmbiguousRunError, Queries, UnknownRunError
+from agentbar.daemon.queries.expiry import select_runs
 from agentbar.daemon.queries.selection import Selection
-from agentbar.daemon.runtime import Runtime
-from agentbar.daemon.store import database
-from agentbar.daemon.store.forget import select_runs
-from agentbar.daemon.store.texts import Texts
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1.agentbar_pb2_grpc import AgentBarServiceServicer
 
-WORKERS = 3
-_T = TypeVar("_T")
-Context = grpc.aio.ServicerContext[Any, Any]
-
-_CODES: dict[type[Exception], grpc.StatusCode] = {
-    UnknownRunError: grpc.StatusCode.NOT_FOUND,
-    AmbiguousRunError: grpc.StatusCode.INVALID_ARGUMENT,
-    messages.InvalidRequestError: grpc.StatusCode.INVALID_ARGUMENT,
-    TextGoneError: grpc.StatusCode.FAILED_PRECONDITION,
-    GraphExpiredError: grpc.StatusCode.ABORTED,
-    StoppingError: grpc.StatusCode.UNAVAILABLE,
-}
-
-
-@asynccontextmanager
-async def _as_status(context: Context) -> AsyncIterator[None]:
-    try:
-        yield
-    except tuple(_CODES) as error:
-        await context.abort(_CODES[type(error)], str(error))
-    except StorageError as error:
-        remedy = "Free some disk space, or see `agentbarctl service logs`."
-        await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"The index cannot be written: {error}. {remedy}")
-    except sqlite3.DatabaseError as error:
-        if not database.is_corruption(error):
-            raise
-        await context.abort(grpc.StatusCode.DATA_LOSS, "The index was damaged and is being rebuilt. Try again.")
-
 
 class Service(AgentBarServiceServicer):
-    def __init__(self, runtime: Runtime, engine: Engine, broadcast: Broadcast, shut_down: Callable[[], None]) -> None:
-        self._runtime, self._engine, self._broadcast, self._shut_down = runtime, engine, broadcast, shut_down
-        self._status = Status(runtime, engine)
-        self._graphs = Graphs(runtime.providers)
-        self._workers = ThreadPoolExecutor(WORKERS, "query")
-        self._local = threading.local()
-
-    def close(self) -> None:
-        self._workers.shutdown(cancel_futures=True)
+    def __init__(self, asker: Asker, broadcast: Broadcast, shut_down: Callable[[], None]) -> None:
+        self._ask, self._engine, self._broadcast, self._shut_down = asker.ask, asker.engine, broadcast, shut_down
+        self._status = Status(asker.runtime, asker.engine)
+        self._graphs = Graphs(asker.runtime.providers)
 
     async def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
         return await self._ask(context, lambda answers: self._status.report(answers.queries.db))
 
     async def Sync(self, request: pb.SyncRequest, context: Context) -> pb.SyncResponse:
-        async with _as_status(context):
+        async with as_status(context):
             await asyncio.wrap_future(self._engine.sync())
         return pb.SyncResponse()
 
@@ -105,7 +63,7 @@ class Service(AgentBarServiceServicer):
         return await self._ask(context, lambda answers: self._graphs.page(answers, request))
 
     async def Analyze(self, request: pb.AnalyzeRequest, context: Context) -> pb.AnalyzeResponse:
-        return await self._ask(context, lambda answers: answers.analyze(request))
+        return await self._ask(context, lambda answers: analyze(answers, request))
 
     async def GetActiveView(self, request: pb.GetActiveViewRequest, context: Context) -> pb.GetActiveViewResponse:
         selection = await self._view_selection(request.filter, context)
@@ -114,7 +72,7 @@ class Service(AgentBarServiceServicer):
     async def WatchActiveView(
         self, request: pb.WatchActiveViewRequest, context: Context
     ) -> AsyncIterator[pb.WatchActiveViewResponse]:
-        async with _as_status(context):
+        async with as_status(context):
             async for view in self._broadcast.views(await self._view_selection(request.filter, context)):
                 yield pb.WatchActiveViewResponse(view=view)
 
@@ -122,7 +80,7 @@ class Service(AgentBarServiceServicer):
         self, request: pb.WatchRequestRequest, context: Context
     ) -> AsyncIterator[pb.WatchRequestResponse]:
         run_id, _ = await self._ask(context, lambda answers: answers.queries.resolve(request.run))
-        async with _as_status(context), aclosing(self._broadcast.requests(run_id, self._engine.follow)) as summaries:
+        async with as_status(context), aclosing(self._broadcast.requests(run_id, self._engine.follow)) as summaries:
             async for summary in summaries:
                 yield pb.WatchRequestResponse(request=summary)
 
@@ -130,15 +88,20 @@ class Service(AgentBarServiceServicer):
         def choose(answers: Answers) -> list[str]:
             before = messages.milliseconds(request.before) or request.HasField("before")
             if not (request.run or request.project or before):
-                raise messages.InvalidRequestError("Name a run, a project or a time to forget.")
+                raise InvalidRequestError("Name a run, a project or a time to forget.")
             run_id = request.run and answers.queries.resolve(request.run)[0]
             return select_runs(answers.queries.db, run_id, request.project, before)
 
         run_ids = await self._ask(context, choose)
         if not request.dry_run:
-            async with _as_status(context):
+            async with as_status(context):
                 await asyncio.wrap_future(self._engine.forget(run_ids))
         return pb.ForgetResponse(run_count=len(run_ids))
+
+    async def Rebuild(self, request: pb.RebuildRequest, context: Context) -> pb.RebuildResponse:
+        async with as_status(context):
+            await asyncio.wrap_future(self._engine.rebuild())
+        return pb.RebuildResponse()
 
     async def Shutdown(self, request: pb.ShutdownRequest, context: Context) -> pb.ShutdownResponse:
         self._shut_down()
@@ -149,24 +112,3 @@ class Service(AgentBarServiceServicer):
         return (
             await self._ask(context, lambda answers: answers.view_selection(where)) if where.ByteSize() else Selection()
         )
-
-    async def _ask(self, context: Context, question: Callable[[Answers], _T]) -> _T:
-        async with _as_status(context):
-            with self._engine.giving_way():
-                return await asyncio.get_running_loop().run_in_executor(self._workers, self._answer, question)
-
-    def _answer(self, question: Callable[[Answers], _T]) -> _T:
-        local, generation = self._local, self._engine.generation
-        try:
-            if getattr(local, "generation", None) != generation:
-                local.db, local.generation = database.open_for_reading(self._runtime.index_path), generation
-            local.db.execute("BEGIN")
-            try:
-                with closing(Texts(local.db, self._runtime.catalog, self._runtime.detector)) as texts:
-                    return question(Answers(self._runtime, Queries(local.db), texts))
-            finally:
-                local.db.rollback()
-        except sqlite3.DatabaseError as error:
-            if database.is_corruption(error):
-                self._engine.report_damage(generation, error)
-            raise

@@ -5,6 +5,7 @@ import socket
 import sqlite3
 from collections.abc import Iterator, Mapping
 
+from agentbar.daemon.api import billing
 from agentbar.daemon.api.broadcast import progress_message
 from agentbar.daemon.api.messages import set_time
 from agentbar.daemon.ingest.engine import Engine
@@ -70,7 +71,7 @@ class Status:
             hostname=socket.gethostname(),
             progress=progress_message(progress),
             providers=[self._provider(name, counts) for name in runtime.providers],
-            problems=self._problems(counts),
+            problems=[*self._problems(counts), *billing.problems(db)],
             run_count=sum(counts.runs.values()),
             invocation_count=counts.invocations,
             edge_count=counts.edges,
@@ -96,12 +97,18 @@ class Status:
         return self._counts[1]
 
     def _provider(self, name: str, counts: IndexCounts) -> pb.ProviderStatus:
+        agent = self._runtime.providers[name]
         watcher, files = self._engine.indexer.watcher, counts.files[name]
         roots = [
             (root.path, os.path.isdir(root.path)) for root in self._runtime.catalog.roots if root.provider.name == name
         ]
         return pb.ProviderStatus(
             provider=name,
+            title=agent.title,
+            monogram=agent.monogram,
+            light_color=agent.colours[0],
+            dark_color=agent.colours[1],
+            variables=agent.variables,
             enabled=self._runtime.config.provider(name).enabled,
             roots=[
                 pb.Root(path=displayable(path), exists=exists, watched=exists and watcher.covers(path))

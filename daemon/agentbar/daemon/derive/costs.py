@@ -5,13 +5,51 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import groupby
 from math import fsum, inf
+from pathlib import Path
 
 from agentbar.daemon.agents.batch import Usage
+from agentbar.daemon.config import Config
+from agentbar.daemon.derive import model_requests
 from agentbar.daemon.derive.prices import Prices
 from agentbar.daemon.store import usage
-from agentbar.daemon.store.sql import ANY_OF, SENIORITY, array
+from agentbar.daemon.store.changes import Changes
+from agentbar.daemon.store.sql import ANY_OF, SENIORITY, array, save_setting, setting
 
 UNKNOWN_MODEL = "unknown model"
+REPRICED_PER_STEP = 500
+
+
+class Costs:
+    def __init__(self, db: sqlite3.Connection, config: Config, state_dir: Path) -> None:
+        self._db = db
+        self._prices = Prices(config.prices)
+        self._version = self._prices.version()
+        self._repriced_to: str | None = None if setting(db, "prices") == self._version else ""
+
+    @property
+    def outdated(self) -> bool:
+        """Whether `catch_up` has work. Asked at each step of the indexer."""
+        return self._repriced_to is not None
+
+    def catch_up(self, changes: Changes) -> None:
+        """Price some more runs anew."""
+        query = "SELECT id, request_id FROM runs WHERE id > ? ORDER BY id LIMIT ?"
+        runs = dict(self._db.execute(query, (self._repriced_to, REPRICED_PER_STEP)))
+        last = max(runs) if len(runs) == REPRICED_PER_STEP else None
+        price_runs(self._db, runs, self._prices)
+        changes.requests.update(runs.values())
+        save_setting(self._db, "prices", "" if last else self._version)
+        self._repriced_to = last
+
+    def prepare(self, changes: Changes) -> None:
+        """Called before the runs are derived, so it may add to them."""
+        model_requests.learn(self._db, changes)
+
+    def update(self, changes: Changes) -> None:
+        price_runs(self._db, changes.runs, self._prices)
+
+    def unlearn(self, span: tuple[int, int], changes: Changes) -> None:
+        model_requests.unlearn(self._db, span, changes)
 
 
 def price_runs(db: sqlite3.Connection, run_ids: Collection[str], prices: Prices) -> None:

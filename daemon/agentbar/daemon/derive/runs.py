@@ -27,6 +27,7 @@ class _Copy(Struct, gc=False):
     rank: int
     event_count: int
     missing: int
+    branch: str
 
 
 def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
@@ -34,7 +35,7 @@ def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
     copies: dict[str, list[_Copy]] = defaultdict(list)
     for row in db.execute(
         f"""SELECT run_id, copies.id, provider, session_id, session, mode, directory, started_at, last_at, open,
-        rank, event_count, missing
+        rank, event_count, missing, branch
         FROM copies CROSS JOIN sources ON sources.id = copies.id >> 32
         CROSS JOIN sessions ON source_id = sources.id AND sessions.id = session_id
         WHERE run_id {ANY_OF} ORDER BY {SENIORITY}, copies.id""",
@@ -46,13 +47,13 @@ def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
     db.executemany("DELETE FROM runs WHERE id = ?", [(run_id,) for run_id in changes.runs - rows.keys()])
     db.executemany(
         """INSERT INTO runs (id, provider, session_id, owner_id, started_at, copy_id, last_at, open,
-        mode, directory, title, parent_session, parent_call, unpriced, request_id)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, '', ?1) ON CONFLICT DO UPDATE SET
+        mode, directory, title, parent_session, parent_call, branch, request_id)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?1) ON CONFLICT DO UPDATE SET
         session_id = ?3, owner_id = ?4, started_at = ?5, copy_id = ?6, last_at = ?7, open = ?8,
-        mode = ?9, directory = ?10, title = ?11, parent_session = ?12, parent_call = ?13""",
+        mode = ?9, directory = ?10, title = ?11, parent_session = ?12, parent_call = ?13, branch = ?14""",
         rows.values(),
     )
-    _choose_invocations(db, ids, copies, changes)
+    _choose_invocations(db, copies, changes)
     for provider, session_id in changes.sessions | changes.side_requests:
         _number(db, provider, session_id, changes)
 
@@ -77,7 +78,7 @@ def _row(copies: list[_Copy]) -> tuple[object, ...]:
 
 def _facts(copy: _Copy) -> tuple[str, ...]:
     session = _decode_session(copy.session)
-    return copy.mode, copy.directory, session.title, session.parent_session, session.parent_call
+    return copy.mode, copy.directory, session.title, session.parent_session, session.parent_call, copy.branch
 
 
 def _note_changes(db: sqlite3.Connection, ids: tuple[str], rows: dict[str, Any], changes: Changes) -> None:
@@ -89,22 +90,30 @@ def _note_changes(db: sqlite3.Connection, ids: tuple[str], rows: dict[str, Any],
     changes.requests.update(before[run_id][5] if run_id in before else run_id for run_id in changes.runs)
 
 
-def _choose_invocations(
-    db: sqlite3.Connection, ids: tuple[str], copies: dict[str, list[_Copy]], changes: Changes
-) -> None:
-    """Each is current in one copy of the best rank: the fullest, else the senior. Call number 0 is the linker's."""
-    holders: dict[tuple[str, str], dict[int, bool]] = defaultdict(dict)
-    query = f"SELECT run_id, id, copy_id, current FROM invocations WHERE run_id {ANY_OF} AND call_number"
-    for run_id, invocation_id, copy_id, current in db.execute(query, ids):
-        holders[run_id, invocation_id][copy_id] = current
-    for (run_id, invocation_id), flags in holders.items():
-        fullest = _fullest(copies[run_id])
-        chosen = next((c.id for c in (fullest, *copies[run_id]) if c.rank == fullest.rank and c.id in flags), None)
-        for copy_id, current in flags.items():
-            if current != (copy_id == chosen):
-                change = (not current, copy_id, invocation_id)
-                db.execute("UPDATE invocations SET current = ? WHERE copy_id = ? AND id = ?", change)
-                changes.invocations.add(invocation_id)
+def _choose_invocations(db: sqlite3.Connection, copies: dict[str, list[_Copy]], changes: Changes) -> None:
+    """Each comes from one copy of the best rank: the fullest, else the senior."""
+    contested = [run_id for run_id, held in copies.items() if len(held) > 1 or changes.removed_copies]
+    holders: dict[str, dict[int, str]] = defaultdict(dict)
+    for invocation_id, copy_id, run_id in db.execute(
+        f"""SELECT id, copy_id, run_id FROM launches WHERE id {ANY_OF}
+        UNION SELECT id, copy_id, run_id FROM launches WHERE run_id {ANY_OF}""",
+        (array(changes.invocations), array(contested)),
+    ):
+        holders[invocation_id][copy_id] = run_id
+    ids = changes.invocations | holders.keys()
+    before = dict(db.execute(f"SELECT id, copy_id FROM invocations WHERE id {ANY_OF}", (array(ids),)))
+    for invocation_id in ids:
+        held, chosen = holders[invocation_id], None
+        if rivals := copies.get(next(iter(held.values()), "")):
+            fullest = _fullest(rivals)
+            chosen = next((c.id for c in (fullest, *rivals) if c.rank == fullest.rank and c.id in held), None)
+        if invocation_id in changes.invocations or chosen != before.get(invocation_id):
+            changes.invocations.add(invocation_id)
+            db.execute("DELETE FROM invocations WHERE id = ?", (invocation_id,))
+            db.execute(
+                "INSERT INTO invocations SELECT *, rowid FROM launches WHERE copy_id = ? AND id = ?",
+                (chosen, invocation_id),
+            )
 
 
 def _number(db: sqlite3.Connection, provider: str, session_id: str, changes: Changes) -> None:

@@ -17,10 +17,10 @@ from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
 from agentbar.daemon.ingest.indexer import Indexer, StorageError
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.live.monitor import Monitor, Progress, Snapshot
+from agentbar.daemon.queries.expiry import expired_runs
 from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.store import database
-from agentbar.daemon.store.forget import expired_runs
 
 log = logging.getLogger(__name__)
 
@@ -80,15 +80,22 @@ class Engine:
         return done
 
     def forget(self, run_ids: list[str]) -> Future[None]:
+        return self.change(lambda: self.indexer.forget(run_ids))
+
+    def rebuild(self) -> Future[None]:
+        return self.change(lambda: self.indexer.rebuild())
+
+    def change(self, change: Callable[[], None]) -> Future[None]:
+        """Call `change` on the indexer's thread. It is done when the index and the view have caught up."""
         done = _promise()
 
         def order() -> None:
             try:
-                self.indexer.forget(run_ids)
+                change()
             except Exception as error:
                 done.set_exception(error)
                 raise
-            self._barriers.append(_Barrier(done, sweep=0, ticket=0))  # The view no longer shows them by then.
+            self._barriers.append(_Barrier(done, sweep=0, ticket=0))  # The view shows the change by then.
 
         self._order(order)
         return done
@@ -144,7 +151,7 @@ class Engine:
 
     def _step(self) -> None:
         if self._damage:
-            self._rebuild(self._damage)
+            self._replace_index(self._damage)
         while not self._orders.empty():
             self._orders.get()()
         self.indexer.step(self._is_disturbed)
@@ -179,7 +186,7 @@ class Engine:
         indexer = self.indexer
         if barrier.ticket is None and indexer.discovery.finished_sweeps >= barrier.sweep:
             barrier.ticket = indexer.backlog.tickets
-        return barrier.ticket is not None and not indexer.repricing and not indexer.backlog.waits_for(barrier.ticket)
+        return barrier.ticket is not None and not indexer.deriving and not indexer.backlog.waits_for(barrier.ticket)
 
     def _apply_retention(self) -> None:
         days, clock = self._runtime.config.index.retention_days, self._runtime.clock
@@ -209,7 +216,7 @@ class Engine:
         while not self._stopping and self._orders.empty() and self._wake.wait(retry_at - time.monotonic()):
             self._wake.clear()
 
-    def _rebuild(self, error: Exception) -> None:
+    def _replace_index(self, error: Exception) -> None:
         self._attach(database.replace_damaged(self._runtime.index_path, error))
         self._damage = None
         self.generation += 1

@@ -11,11 +11,8 @@ from itertools import filterfalse
 from sqlite_utils import Database
 
 from agentbar.daemon.agents.descriptor import DocumentReader
-from agentbar.daemon.derive.costs import price_runs
-from agentbar.daemon.derive.links.linker import Linker
-from agentbar.daemon.derive.prices import Prices
-from agentbar.daemon.derive.requests import regroup
-from agentbar.daemon.derive.runs import derive_runs
+from agentbar.daemon.derive import search
+from agentbar.daemon.derive.deriver import Deriver
 from agentbar.daemon.ingest.backlog import Backlog, Job
 from agentbar.daemon.ingest.discovery import Discovery
 from agentbar.daemon.ingest.reading import LogReader, Work
@@ -34,7 +31,6 @@ STEP_SECONDS = 0.03
 LONGEST_STEP_SECONDS = 0.3
 CLOSING_SECONDS = 0.08
 DOCUMENT_REST = (20, 1.5)  # A document rests for this many times the cost of reading it, up to these seconds.
-REPRICED_PER_STEP = 500
 LARGE_BACKLOG_BYTES = 50 << 20
 
 
@@ -49,14 +45,13 @@ class Indexer:
         self.work = Work()
         self.backlog = Backlog()
         self._sources = Sources(db)
-        self._writer = Writer(db)
         self._texts = Texts(db, runtime.catalog, runtime.detector)
-        self._linker = Linker(db, self._texts)
-        self._reader = LogReader(self._sources, self._writer, runtime.detector, runtime.launchers_id, self.work)
-        self._prices = Prices(runtime.config.prices)
-        self._price_version = self._prices.version()
-        stored = db.execute("SELECT value FROM settings WHERE name = 'prices'").fetchone()
-        self._repriced_to: str | None = None if stored == (self._price_version,) else ""
+        with database.atomic():
+            self.deriver = Deriver(db, runtime, self._texts)
+        self._rebuilding = self.deriver.next_underived() is not None
+        self._unfinished = True
+        self._writer = Writer(db, self.deriver)
+        self._reader = LogReader(self._sources, self._writer, runtime, self.work)
         self._changed_requests: set[str] = set()
         self._step_seconds = STEP_SECONDS
         self._wal_must_go = False
@@ -71,11 +66,12 @@ class Indexer:
     @property
     def indexing(self) -> bool:
         """Whether answers may be incomplete."""
-        return bool(self.backlog) or not self.discovery.finished_sweeps or self.repricing
+        return bool(self.backlog) or not self.discovery.finished_sweeps or self.deriving
 
     @property
-    def repricing(self) -> bool:
-        return self._repriced_to is not None
+    def deriving(self) -> bool:
+        """Whether stored facts are being gone over again."""
+        return self._rebuilding or self.deriver.costs.outdated or (self._unfinished and not self.backlog)
 
     def next_due(self) -> float:
         """The monotonic time at which `step` has work, if no hint comes first."""
@@ -104,12 +100,26 @@ class Indexer:
             self._read_backlog(disturbed)
             self._wal_must_go |= not self.backlog and self.backlog.bytes_done > LARGE_BACKLOG_BYTES
         self._empty_wal()
-        if self._repriced_to is not None:
-            self._reprice(self._repriced_to)
+        if self._rebuilding:
+            self._replay()
+        elif self.deriver.costs.outdated:
+            with self._transaction():
+                self.deriver.costs.catch_up(self.deriver.changes)
+        elif self.deriving:
+            with self._transaction():
+                pass
+
+    def rebuild(self) -> None:
+        with self._transaction():
+            self._changed_requests.update(found for (found,) in self.db.execute("SELECT id FROM runs WHERE depth = 0"))
+            self.deriver.start_over()
+        self._rebuilding = True
 
     def forget(self, run_ids: list[str]) -> None:
         with self._transaction():
             forget_runs(self.db, self._sources, self._writer, run_ids)
+            self.deriver.update()
+            search.purge(self.db)
         self._wal_must_go = True  # It holds their text too.
         self._empty_wal()
 
@@ -167,31 +177,28 @@ class Indexer:
             if job.again:
                 self.backlog.add(job.log, 0, job.modified, job.again)
 
-    def _reprice(self, after: str) -> None:
-        query = "SELECT id, request_id FROM runs WHERE id > ? ORDER BY id LIMIT ?"
-        runs = dict(self.db.execute(query, (after, REPRICED_PER_STEP)))
-        last = max(runs) if len(runs) == REPRICED_PER_STEP else None
+    def _replay(self) -> None:
         with self._transaction():
-            price_runs(self.db, runs, self._prices)
-            self._writer.changes.requests.update(runs.values())
-            self.db.execute("REPLACE INTO settings VALUES ('prices', ?)", ("" if last else self._price_version,))
-        self._repriced_to = last
+            deadline = time.monotonic() + STEP_SECONDS
+            while (source_id := self.deriver.next_underived()) is not None and time.monotonic() < deadline:
+                self.deriver.replay(source_id)
+        self._rebuilding = source_id is not None
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         """Rows, offsets and all that derives from them commit together."""
-        changes = self._writer.changes = Changes()
+        self.deriver.changes = Changes()
         try:
             with self._database.atomic():
                 yield
-                derive_runs(self.db, changes)
-                price_runs(self.db, changes.runs, self._prices)
-                regroup(self.db, self._linker.relink(changes), changes)
+                self.deriver.changes.more = more = bool(self.backlog) or self._rebuilding
+                self.deriver.update()
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:
                 raise
             raise StorageError(str(error)) from error
         finally:
             self._texts.close()
+        self._unfinished = more
         self.work.rows_written = self.db.total_changes
-        self._changed_requests |= changes.requests
+        self._changed_requests |= self.deriver.changes.requests

@@ -2,10 +2,12 @@
 
 import errno
 import logging
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import json, msgpack
@@ -15,7 +17,9 @@ from agentbar.daemon.agents.catalog import Log
 from agentbar.daemon.agents.descriptor import Agent, DocumentReader, LineParser, NotNowError
 from agentbar.daemon.agents.lines import Tally, feed_lines
 from agentbar.daemon.agents.recorder import Recorder
-from agentbar.daemon.launches.detect import Detector
+from agentbar.daemon.clock import DAY, SECOND
+from agentbar.daemon.keep import LENGTHS
+from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.sources.files import TooLargeError
 from agentbar.daemon.sources.tail import Position, Tailer
 from agentbar.daemon.store.sources import Source, Sources, Trouble, displayable
@@ -23,11 +27,13 @@ from agentbar.daemon.store.writer import Writer
 
 logger = logging.getLogger(__name__)
 
-RECORDER_VERSION = 1  # Raise it when the recorder or launch detection would read the same files differently.
+RECORDER_VERSION = 2  # Raise it when the recorder would read the same files differently.
 TURN_BYTES = 1 << 20
 PASSING_TROUBLES = (Trouble.BUSY, Trouble.UNREADABLE)
 _LASTING_ERRORS = (errno.EFBIG, errno.EINVAL, errno.ELOOP)
 
+_T = TypeVar("_T")
+Progress = Generator[int, None, None]
 Turns = Generator[int, None, bool]
 """Yields the bytes read in each turn, and returns whether to try again later.
 
@@ -44,13 +50,12 @@ class Work:
 
 
 class LogReader:
-    def __init__(self, sources: Sources, writer: Writer, detector: Detector, launchers_id: str, work: Work) -> None:
-        self._sources, self._writer, self._detector, self._work = sources, writer, detector, work
-        self._launchers_id = launchers_id
+    def __init__(self, sources: Sources, writer: Writer, runtime: Runtime, work: Work) -> None:
+        self._sources, self._writer, self._runtime, self._work = sources, writer, runtime, work
 
     def version(self, provider: Agent) -> str:
         """Rows from another version are read again, as far as their files still exist."""
-        return f"{provider.version}.{RECORDER_VERSION}.{self._launchers_id}"
+        return f"{provider.version}.{RECORDER_VERSION}.{self._runtime.reading_id}"
 
     def read(self, log: Log) -> Turns:
         stamp, _, _ = log.stamp()
@@ -83,59 +88,70 @@ class LogReader:
         source = self._sources.file(log.path) or self._add(log)
         version = self.version(log.root.provider)
         if source.version != version:
-            self._sources.drop_bookmark(source.id)
+            self._sources.drop_reader_state(source.id)
         source.stamp, source.version, source.problem, source.missing = stamp, version, trouble, False
         self._sources.save(source, detail=detail)
 
-    def _read_lines(self, log: Log, kind: type[LineParser], source: Source, stamp: str) -> Generator[int, None, None]:
+    def _read_lines(self, log: Log, kind: type[LineParser], source: Source, stamp: str) -> Progress:
         provider, path = log.root.provider, Path(log.path)
         context = log.kind.context(path) if log.kind.context else ""
         with Tailer(log.path) as tailer:
-            same_reader = (source.version, source.context) == (self.version(provider), context)
-            resumed = self._resume(source, tailer, kind) if same_reader else None
-            if resumed is None:
-                source = self._start_over(log, source)
-                out = Recorder(provider.name, self._detector)
-                parser = kind.start(path, context, out)
+            bookmark = self._sources.bookmark(source.id)
+            position = _saved(bookmark and bookmark[0], Position)
+            same_file = position is not None and tailer.continues(position)
+            memory = parser = None
+            if bookmark and same_file and (source.version, source.context) == (self.version(provider), context):
+                memory, parser = _saved(bookmark[1], Memory), _saved(bookmark[2], kind, json.decode)
+            replaces = False
+            if position and memory and parser is not None:
+                tailer.resume(position)
+                out = self._recorder(log, memory)
             else:
-                memory, parser = resumed
-                out = Recorder(provider.name, self._detector, memory)
-            self._revive(source, self.version(provider), context)
+                replaces = same_file
+                source = source if same_file else self._take_over(log, source)
+                source.tally, out = Tally(), self._recorder(log)
+                parser = kind.start(path, context, out)
             while True:
-                offset, tally = tailer.offset, source.tally
-                lines = tally.known + tally.unknown + tally.skipped
-                feed_lines(parser, tailer.lines(TURN_BYTES), out, tally)
-                tally.skipped += tailer.overlong_lines
-                tailer.overlong_lines = 0
-                self._work.lines_read += tally.known + tally.unknown + tally.skipped - lines
-                self._work.bytes_read += tailer.offset - offset
-                source.stamp = stamp if tailer.at_end else ""
-                self._sources.save(source, out.memory.born)
-                self._writer.store(provider.name, source.id, out.batch, out.memory)
-                position, remembered = msgpack.encode(tailer.position()), msgpack.encode(out.memory)
-                self._sources.save_bookmark(source.id, position, remembered, json.encode(parser))
-                if tailer.at_end:
-                    return
-                yield tailer.offset - offset
-                out = Recorder(provider.name, self._detector, out.memory)
+                read = self._feed(parser, tailer, out, source.tally)
+                if tailer.at_end or not replaces:  # A new reading takes the old one's place only when it is whole.
+                    if replaces:
+                        self._writer.clear(source.id)
+                    self._revive(source, self.version(provider), context)
+                    source.stamp = stamp if tailer.at_end else ""
+                    self._store(log, source, out, msgpack.encode(tailer.position()), json.encode(parser))
+                    if tailer.at_end:
+                        return
+                    out = self._recorder(log, out.memory)
+                yield read
 
-    def _resume(self, source: Source, tailer: Tailer, kind: type[LineParser]) -> tuple[Memory, LineParser] | None:
-        bookmark = self._sources.bookmark(source.id)
-        if bookmark is None:
-            return None
-        try:
-            position = msgpack.decode(bookmark[0], type=Position)
-            saved = msgpack.decode(bookmark[1], type=Memory), json.decode(bookmark[2], type=kind)
-        except msgspec.DecodeError:
-            return None
-        return saved if tailer.resume(position) else None
+    def _feed(self, parser: LineParser, tailer: Tailer, out: Recorder, tally: Tally) -> int:
+        """One turn. Returns the bytes read."""
+        offset, lines = tailer.offset, tally.known + tally.unknown + tally.skipped
+        feed_lines(parser, tailer.lines(TURN_BYTES), out, tally)
+        tally.skipped += tailer.overlong_lines
+        tailer.overlong_lines = 0
+        self._work.lines_read += tally.known + tally.unknown + tally.skipped - lines
+        self._work.bytes_read += tailer.offset - offset
+        return tailer.offset - offset
 
-    def _read_documents(self, log: Log, reader: DocumentReader, file: Source, stamp: str) -> Generator[int, None, None]:
+    def _recorder(self, log: Log, memory: Memory | None = None) -> Recorder:
+        runtime = self._runtime
+        horizon = int(max(time.time(), log.stamp()[2]) * SECOND) + DAY
+        horizon = max(horizon, (runtime.clock.frozen_at or 0) + DAY)
+        return Recorder(log.root.provider.name, runtime.detector, memory, LENGTHS[runtime.config.index.keep], horizon)
+
+    def _store(self, log: Log, source: Source, out: Recorder, position: bytes = b"", parser: bytes = b"") -> None:
+        self._sources.save(source, out.memory.born)
+        self._writer.store(log.root.provider.name, source.id, out.batch, out.memory)
+        if position or out.memory.place:
+            self._sources.save_bookmark(source.id, position, msgpack.encode(out.memory), parser)
+
+    def _read_documents(self, log: Log, reader: DocumentReader, file: Source, stamp: str) -> Progress:
         path, version = Path(log.path), self.version(log.root.provider)
         context = log.kind.context(path) if log.kind.context else ""
         units = reader.units(path)
         if units is None:
-            self._read_document(log, reader, file, context, stamp)
+            yield from self._read_document(log, reader, file, context, stamp)
             self._work.bytes_read += log.stamp()[1]
             return
         # Most writes to a database touch no chat. Its own row remembers the whole list, so those cost one query.
@@ -147,7 +163,7 @@ class LogReader:
             for unit, unit_stamp in units.items():
                 row = known.pop(unit, None) or self._sources.add(log, displayable(unit), unit)
                 if row.missing or (row.stamp, row.version, row.context) != (unit_stamp, version, context):
-                    self._read_unit(log, reader, row, context, unit_stamp)
+                    yield from self._read_unit(log, reader, row, context, unit_stamp)
                     yield 0
             for row in known.values():
                 self._mark_missing(row)
@@ -155,10 +171,10 @@ class LogReader:
         file.stamp, file.tally = stamp, Tally(known=1)
         self._sources.save(file)
 
-    def _read_unit(self, log: Log, reader: DocumentReader, row: Source, context: str, stamp: str) -> None:
+    def _read_unit(self, log: Log, reader: DocumentReader, row: Source, context: str, stamp: str) -> Progress:
         """One damaged chat does not stop the others, but a busy database stops the pass."""
         try:
-            self._read_document(log, reader, row, context, stamp)
+            yield from self._read_document(log, reader, row, context, stamp)
         except OSError as error:
             trouble, detail = _diagnose(error)
             if trouble is Trouble.BUSY:
@@ -168,37 +184,44 @@ class LogReader:
             self._sources.save(row, detail=detail)
         self._drop_superseded(row.name)
 
-    def _read_document(self, log: Log, reader: DocumentReader, source: Source, context: str, stamp: str) -> None:
-        provider = log.root.provider
-        out = Recorder(provider.name, self._detector)
-        try:
-            understood = reader.read(Path(log.path), source.unit, context, out)
-        except (NotNowError, OSError):
-            raise
-        except Exception:
-            logger.exception("The %s reader failed on %r", provider.name, log.path)
-            understood = False
+    def _read_document(self, log: Log, reader: DocumentReader, source: Source, context: str, stamp: str) -> Progress:
+        version, where = self.version(log.root.provider), (Path(log.path), source.unit, context)
+        bookmark = self._sources.bookmark(source.id)
+        same_reader = (source.version, source.context) == (version, context)
+        memory = _saved(bookmark[1], Memory) if bookmark and same_reader else None
+        out = self._recorder(log, memory)
+        resumed = memory is not None and _attempt(reader.resume, where, out)
+        understood = resumed or _attempt(reader.read, where, out := self._recorder(log))
+        while understood and out.unfinished:
+            yield 0
+            out.unfinished = False
+            if not _attempt(reader.resume, where, out):
+                raise NotNowError("it changed while it was being read")
+        if understood and not resumed:
+            held, read = self._sources.run_ids(source.id), {draft.run_id for draft in out.batch.drafts.values()}
+            if source.missing or (source.version == version and held.isdisjoint(read)):
+                source = self._take_over(log, source)
+            else:
+                self._writer.clear(source.id)
+        self._revive(source, version, context)
+        source.stamp, source.tally = stamp, Tally(known=1) if understood else Tally(unknown=1)
         if understood:
-            source = self._start_over(log, source)
-            self._writer.store(provider.name, source.id, out.batch, out.memory)
-            source.tally, born = Tally(known=1), out.memory.born
+            self._work.lines_read += sum(map(len, out.batch.events.values()))
+            self._store(log, source, out)
         else:  # The last reading that made sense stays.
-            source.tally, born = Tally(unknown=1), None
-        self._work.lines_read += out.offset + 1
-        self._revive(source, self.version(provider), context)
-        source.stamp = stamp
-        self._sources.save(source, born)
+            self._sources.save(source)
 
     def _add(self, log: Log) -> Source:
         return self._sources.add(log, displayable(log.kind.name(Path(log.path))))
 
-    def _start_over(self, log: Log, source: Source) -> Source:
-        if source.missing:  # Another file has taken the path, and the runs of the deleted one stay.
-            self._sources.retire(source)
-            return self._sources.add(log, source.name, source.unit)
-        self._writer.clear(source.id)
-        source.tally = Tally()
-        return source
+    def _take_over(self, log: Log, source: Source) -> Source:
+        """Another file has taken the path. The runs of the one before stay, as those of any deleted log do."""
+        if not self._sources.run_ids(source.id):
+            self._writer.clear(source.id)
+            return source
+        self._sources.retire(source)
+        self._writer.touch(source.id)
+        return self._sources.add(log, source.name, source.unit)
 
     def _revive(self, source: Source, version: str, context: str) -> None:
         if source.missing:
@@ -216,6 +239,26 @@ class LogReader:
         for source_id in self._sources.superseded(name):
             self._writer.clear(source_id)
             self._sources.delete(source_id)
+        for copy_id in self._sources.outdone_copies(name):
+            self._writer.remove_copies(copy_id, copy_id)
+
+
+def _attempt(read: Callable[[Path, str, str, Recorder], bool], where: tuple[Path, str, str], out: Recorder) -> bool:
+    try:
+        return read(*where, out)
+    except (NotNowError, OSError, ImportError):
+        raise
+    except Exception:
+        logger.exception("The %s reader failed on %r", out.provider, str(where[0]))
+        return False
+
+
+def _saved(data: bytes | None, shape: type[_T], decode: Callable[..., Any] = msgpack.decode) -> _T | None:
+    """None if it was dropped, or another release wrote it."""
+    try:
+        return cast(_T, decode(data or b"", type=shape))
+    except msgspec.DecodeError:
+        return None
 
 
 def _diagnose(error: NotNowError | OSError) -> tuple[Trouble, str]:

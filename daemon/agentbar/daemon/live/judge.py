@@ -29,7 +29,9 @@ class Judge:
         )
         processes = Processes()
         self._readers: dict[tuple[str, str], PresenceReader] = {
-            (root.provider.name, root.path): root.provider.presence(Path(root.path), processes)
+            (root.provider.name, root.path): root.provider.presence(
+                Path(root.path), processes, runtime.catalog.home, runtime.catalog.environment
+            )
             for root in runtime.catalog.roots
             if state.check_processes and root.provider.presence is not PresenceReader
         }

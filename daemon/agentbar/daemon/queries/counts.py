@@ -45,7 +45,7 @@ def count_index(db: sqlite3.Connection) -> IndexCounts:
         troubled[code].count += 1
         if len(troubled[code].examples) < MAX_EXAMPLES:
             troubled[code].examples[os.fsdecode(os.path.join(folder, file))] = detail
-    (invocations,) = db.execute("SELECT count(*) FROM invocations WHERE current").fetchone()
+    (invocations,) = db.execute("SELECT count(*) FROM invocations").fetchone()
     (edges,) = db.execute("SELECT count(*) FROM edges").fetchone()
     runs = dict(db.execute("SELECT provider, count(*) FROM runs GROUP BY provider"))
     return IndexCounts(files, runs, invocations, edges, troubled)

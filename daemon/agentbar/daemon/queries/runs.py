@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from msgspec import Struct, json, msgpack
+from msgspec.structs import replace
 
 from agentbar.daemon.model import (
     Confidence,
@@ -19,10 +20,12 @@ from agentbar.daemon.model import (
     Origin,
     Run,
     Session,
+    State,
     Tail,
     Tokens,
 )
 from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.store import events
 from agentbar.daemon.store.sql import ANY_OF, array
 from agentbar.daemon.trace.analysis import RunFacts
 
@@ -37,11 +40,12 @@ _RUNS = f"""SELECT runs.id, runs.provider, runs.session_id, number, latest, subs
     input, cache_read, cache_write, output, cost, unpriced, request_id, depth,
     session, runs.copy_id, root, folder, file, iif(last_run_id = runs.id, stamp, ''), missing,
     parent_run_id, invocation_id, confidence, evidence, ambiguous,
-    kind, substr(command, 1, {OPENING_LENGTH}), call_id, ended_at, launch
+    kind, substr(command, 1, {OPENING_LENGTH}), call_id, ended_at, launch,
+    runs.branch, repository, predecessor_id, successor_id, bases, borrowed
     FROM runs JOIN copies ON copies.id = runs.copy_id JOIN sources ON sources.id = runs.copy_id >> 32
     JOIN sessions ON sessions.source_id = sources.id AND sessions.id = copies.session_id
     LEFT JOIN edges ON child_run_id = runs.id
-    LEFT JOIN invocations ON invocations.id = invocation_id AND +current"""
+    LEFT JOIN invocations ON invocations.id = invocation_id"""
 _INVOCATIONS = """SELECT invocations.id, run_id, kind, command, call_id, event_index, at, launch, ended_at, failed
     FROM invocations"""
 _UNMATCHED = "NOT EXISTS (SELECT 1 FROM edges WHERE invocation_id = invocations.id)"
@@ -49,7 +53,6 @@ _UNMATCHED = "NOT EXISTS (SELECT 1 FROM edges WHERE invocation_id = invocations.
 _decode_tail = msgpack.Decoder(Tail).decode
 _decode_session = msgpack.Decoder(Session).decode
 _decode_launch = msgpack.Decoder(Launch).decode
-_decode_events = msgpack.Decoder(list[Event]).decode
 
 
 class UnknownRunError(LookupError):
@@ -122,16 +125,16 @@ class Queries:
         condition, arguments = selection.sql()
         return self._places(
             f"""SELECT at, invocations.id, run_id, request_id FROM invocations JOIN runs ON runs.id = run_id
-            WHERE current AND {condition} AND {_UNMATCHED if unmatched_only else 1}
+            WHERE {condition} AND {_UNMATCHED if unmatched_only else 1}
             AND (at, invocations.id) < (?, ?) ORDER BY 1 DESC, 2 DESC LIMIT ?""",
             (*arguments, *after, limit),
         )
 
     def invocation(self, invocation_id: str) -> Invocation:
-        return _invocation(self.db.execute(f"{_INVOCATIONS} WHERE id = ? AND +current", (invocation_id,)).fetchone())
+        return _invocation(self.db.execute(f"{_INVOCATIONS} WHERE id = ?", (invocation_id,)).fetchone())
 
     def invocations_of(self, run_id: str) -> list[Invocation]:
-        query = f"{_INVOCATIONS} WHERE run_id = ? AND +current ORDER BY event_index, at, rowid"
+        query = f"{_INVOCATIONS} WHERE run_id = ? ORDER BY event_index, at, serial, id"
         return list(map(_invocation, self.db.execute(query, (run_id,))))
 
     def children_of(self, invocation_id: str, limit: int) -> list[str]:
@@ -147,24 +150,19 @@ class Queries:
         return int(self.db.execute("SELECT copy_id FROM runs WHERE id = ?", self.resolve(reference)[:1]).fetchone()[0])
 
     def events(self, copy_id: int, start: int = 0) -> Iterator[Event]:
-        pages = self.db.execute(
-            """SELECT page FROM events WHERE copy_id = ?1
-            AND first >= (SELECT max(first) FROM events WHERE copy_id = ?1 AND first <= ?2) ORDER BY first""",
-            (copy_id, start),
-        )
-        return (event for (page,) in pages for event in _decode_events(page) if event.index >= start)
+        return events.load(self.db, copy_id, start)
 
     def events_at(self, copy_id: int, indexes: Collection[int], start: int = 0) -> Iterator[Event]:
         wanted = {index for index in indexes if index >= max(start, 0)}
-        events = self.events(copy_id, min(wanted)) if wanted else ()
-        return islice((event for event in events if event.index in wanted), len(wanted))
+        found = self.events(copy_id, min(wanted)) if wanted else ()
+        return islice((event for event in found if event.index in wanted), len(wanted))
 
     def facts(self, selection: Selection) -> list[RunFacts]:
         condition, arguments = selection.sql()
         rows = self.db.execute(
             f"""SELECT id, provider, mode, depth, iif(started_at, max(last_at - started_at, 0), 0),
             (SELECT count(*) FROM invocations
-                WHERE run_id = runs.id AND +current AND kind != 'mention' AND {_UNMATCHED}),
+                WHERE run_id = runs.id AND kind != 'mention' AND {_UNMATCHED}),
             cost, unpriced, input, cache_read, cache_write, output FROM runs WHERE {condition}""",
             arguments,
         )
@@ -202,6 +200,10 @@ def _run(row: Sequence[Any]) -> Run:
     run_id, provider, session_id, number, latest, prompt, title, mode, directory, model, started_at = row[:11]
     tail, event_count, changed_files = row[11:14]
     cost, unpriced, request_id, depth, session, copy_id, root, folder, file, stamp, missing = row[18:29]
+    branch, repository, predecessor_id, successor_id, bases, borrowed = row[39:]
+    signal = _decode_tail(tail)
+    if successor_id:  # Its plan was accepted, though its own log shows only that it was left.
+        signal = replace(signal, ending=State.COMPLETED, ending_stated=True, reason="", proposal="", open_calls={})
     return Run(
         id=run_id,
         provider=provider,
@@ -214,7 +216,7 @@ def _run(row: Sequence[Any]) -> Run:
         directory=directory,
         model=model,
         started_at=started_at,
-        tail=_decode_tail(tail),
+        tail=signal,
         event_count=event_count,
         changed_files=json.decode(changed_files),
         tokens=_tokens(row[14:18]),
@@ -222,13 +224,19 @@ def _run(row: Sequence[Any]) -> Run:
         unpriced_models=unpriced.splitlines(),
         request_id=request_id,
         depth=depth,
-        origin=_origin(run_id, row[29:]) if row[29] else None,
+        origin=_origin(run_id, row[29:39]) if row[29] else None,
         writer=_decode_session(session),
         copy_id=copy_id,
         root=os.fsdecode(root),
         source_path=os.fsdecode(folder + b"/" + file),
         head_stamp=stamp,
         source_missing=bool(missing),
+        cost_bases=bases,
+        borrowed_models=borrowed.splitlines(),
+        branch=branch,
+        repository=repository,
+        predecessor_id=predecessor_id,
+        successor_id=successor_id,
     )
 
 

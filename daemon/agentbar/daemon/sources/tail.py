@@ -47,17 +47,17 @@ class Tailer:
     def close(self) -> None:
         self._raw.close()
 
-    def resume(self, position: Position) -> bool:
-        """Go on from a position, unless the file has changed in any way but by growing."""
+    def continues(self, position: Position) -> bool:
+        """Whether the file has changed in no way but by growing."""
         status = self._status
         grown = status.st_ino == position.inode and status.st_size > position.size and not self._compressed
-        if stamp_of(status) != position.stamp and not (
+        return stamp_of(status) == position.stamp or (
             grown and self._fingerprint(position.offset) == position.fingerprint
-        ):
-            return False
+        )
+
+    def resume(self, position: Position) -> None:
         self._seek(position.offset)
         self.skipping = position.skipping
-        return True
 
     def position(self) -> Position:
         status = self._status

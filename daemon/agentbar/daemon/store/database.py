@@ -3,17 +3,14 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
-from importlib.resources import files
 from pathlib import Path
 
 from sqlite_utils import Database
 
-log = logging.getLogger(__name__)
+from agentbar.daemon.store.migrations import FORMAT, migrations
 
-MIGRATIONS: list[Callable[[Database], None]] = []
-"""The nth takes an index from version n to n + 1. The SQL files make version 1, and never change."""
+log = logging.getLogger(__name__)
 
 _WRITER_PRAGMAS = (
     "synchronous = NORMAL",
@@ -31,7 +28,7 @@ class NewerIndexError(Exception):
 
 
 def schema_version() -> int:
-    return 1 + len(MIGRATIONS)
+    return FORMAT
 
 
 def is_corruption(error: BaseException) -> bool:
@@ -59,7 +56,7 @@ def replace_damaged(path: Path, error: BaseException) -> Database:
         closing(sqlite3.connect(f"{aside.absolute().as_uri()}?mode=ro", uri=True)) as damaged,
         database.atomic(),
     ):
-        database.conn.executemany("INSERT INTO forgotten VALUES (?)", damaged.execute("SELECT * FROM forgotten"))
+        database.conn.executemany("INSERT INTO forgotten VALUES (?, ?)", damaged.execute("SELECT * FROM forgotten"))
     return database
 
 
@@ -84,13 +81,7 @@ def open_for_writing(path: Path) -> Database:
         database.enable_wal()
         for pragma in _WRITER_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        if not found:
-            scripts = (files(__package__).joinpath(name).read_text("utf-8") for name in ("schema.sql", "linking.sql"))
-            connection.executescript(f"BEGIN; {' '.join(scripts)} PRAGMA user_version = 1; COMMIT;")
-        for version in range(found or 1, schema_version()):
-            with database.atomic():
-                MIGRATIONS[version - 1](database)
-                connection.execute(f"PRAGMA user_version = {version + 1}")
+        migrations.apply(database)
     except BaseException:
         connection.close()
         raise

@@ -98,7 +98,9 @@ class Sources:
         )
 
     def retire(self, source: Source) -> None:
-        self._db.execute("UPDATE sources SET unit = ? WHERE id = ?", (f"{_RETIRED}{source.id}", source.id))
+        self._db.execute(
+            "UPDATE sources SET unit = ?, missing = 1, problem = '' WHERE id = ?", (f"{_RETIRED}{source.id}", source.id)
+        )
 
     def delete(self, source_id: int) -> None:
         self._db.execute("DELETE FROM sources WHERE id = ?", (source_id,))
@@ -118,6 +120,18 @@ class Sources:
         )
         return [source_id for (source_id,) in rows]
 
+    def outdone_copies(self, name: str) -> list[int]:
+        """Copies in a replaced file of runs that the file now in its place holds as fully, or up to a later time."""
+        rows = self._db.execute(
+            """SELECT DISTINCT lost.id FROM sources gone CROSS JOIN sources here USING (name, folder, file)
+            CROSS JOIN copies lost ON lost.id BETWEEN gone.id << 32 AND (gone.id + 1 << 32) - 1 AND lost.run_id != ''
+            CROSS JOIN copies kept ON kept.run_id = lost.run_id AND kept.id >> 32 = here.id
+            WHERE gone.name = ? AND gone.missing AND NOT here.missing
+            AND (kept.event_count >= lost.event_count OR kept.last_at >= lost.last_at)""",
+            (name,),
+        )
+        return [copy_id for (copy_id,) in rows]
+
     def bookmark(self, source_id: int) -> tuple[bytes, bytes, bytes] | None:
         """The tailer's position, the recorder's memory and the parser's fields."""
         query = "SELECT position, memory, parser FROM bookmarks WHERE source_id = ?"
@@ -127,8 +141,13 @@ class Sources:
     def save_bookmark(self, source_id: int, position: bytes, memory: bytes, parser: bytes) -> None:
         self._db.execute("REPLACE INTO bookmarks VALUES (?, ?, ?, ?)", (source_id, position, memory, parser))
 
-    def drop_bookmark(self, source_id: int) -> None:
-        self._db.execute("DELETE FROM bookmarks WHERE source_id = ?", (source_id,))
+    def drop_reader_state(self, source_id: int) -> None:
+        """The next reading starts from the top. The position stays, to tell whether it is still the same file."""
+        self._db.execute("UPDATE bookmarks SET memory = x'', parser = x'' WHERE source_id = ?", (source_id,))
+
+    def run_ids(self, source_id: int) -> set[str]:
+        rows = self._db.execute("SELECT run_id FROM copies WHERE id BETWEEN ? AND ?", copy_range(source_id))
+        return {run_id for (run_id,) in rows if run_id}
 
     def _at(self, path: str, condition: str) -> list[Source]:
         rows = self._db.execute(

@@ -1,5 +1,6 @@
 """Pieces of SQL that several queries share."""
 
+import sqlite3
 from collections.abc import Iterable
 
 from msgspec import json
@@ -9,6 +10,25 @@ ANY_OF = "IN (SELECT value FROM json_each(?))"
 
 SENIORITY = f"iif(sources.born, sources.born, {1 << 62}), -sources.rank, sources.name, sources.folder"
 """Orders sources by their claim to what they share. A fork names no original, but begins later."""
+
+
+def run_script(db: sqlite3.Connection, script: str) -> None:
+    """Unlike `executescript`, it stays inside the open transaction."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            db.execute(statement)
+            statement = ""
+
+
+def setting(db: sqlite3.Connection, name: str) -> str:
+    row = db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
+    return str(row[0]) if row else ""
+
+
+def save_setting(db: sqlite3.Connection, name: str, value: str) -> None:
+    db.execute("REPLACE INTO settings VALUES (?, ?)", (name, value))
 
 
 def array(values: Iterable[object]) -> str:

@@ -1,63 +1,135 @@
-"""Reads an event's whole text back from its log, since the index keeps only a preview."""
+"""Reads back from a log the text that the index does not keep, such as a tool's whole output."""
 
 import os
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from agentbar.daemon.agents.catalog import Catalog
-from agentbar.daemon.agents.descriptor import DocumentReader, NotNowError
+from agentbar.daemon.agents.catalog import Catalog, Log
+from agentbar.daemon.agents.descriptor import DocumentReader, LineParser, NotNowError
 from agentbar.daemon.agents.lines import Tally, feed_lines
-from agentbar.daemon.agents.recorder import Quote, Quoter
+from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.launches.detect import Detector
-from agentbar.daemon.model import EventKind
+from agentbar.daemon.model import Event, EventKind
 from agentbar.daemon.sources.tail import Tailer
 
 
 class Texts:
-    """It keeps the last file open and the last record parsed, until `close`."""
+    """It keeps the last source open, until `close`."""
 
     def __init__(self, db: sqlite3.Connection, catalog: Catalog, detector: Detector) -> None:
         self._db, self._catalog, self._detector = db, catalog, detector
         self._source_id = 0
-        self._tailer: Tailer | None = None
-        self._quotes: dict[int, list[Quote]] = {}
+        self._source: _Document | _Lines | None = None
 
     def close(self) -> None:
-        if self._tailer:
-            self._tailer.close()
-        self._source_id, self._tailer, self._quotes = 0, None, {}
+        if isinstance(self._source, _Lines):
+            self._source.close()
+        self._source_id, self._source = 0, None
+
+    def whole(self, copy_id: int, event: Event) -> str | None:
+        """None if only a part is kept, and the log no longer has the rest."""
+        if len(event.text) == event.length:
+            return event.text
+        return self.read(copy_id, event.offset, event.kind, event.length, event.call_id, event.preview)
 
     def read(
         self, copy_id: int, offset: int, kind: EventKind, length: int | None, call_id: str = "", preview: str = ""
     ) -> str | None:
         """None if the log is gone, or no longer holds this text there."""
-        if copy_id >> 32 != self._source_id:
-            self.close()
-        if offset not in self._quotes:
-            with suppress(OSError, NotNowError):
-                self._parse(copy_id >> 32, offset)
-        fitting = [
-            quote
-            for quote in self._quotes.get(offset, ())
-            if quote.kind is kind and length in (None, len(quote.text)) and quote.text.startswith(preview)
-        ]
-        return max(fitting, key=lambda quote: quote.call_id == call_id).text if fitting else None
+        with suppress(OSError, NotNowError):
+            if copy_id >> 32 != self._source_id:
+                self._open(copy_id >> 32)
+            for candidates in self._source.candidates(offset, kind, length) if self._source else ():
+                fitting = [
+                    event
+                    for event in candidates
+                    if event.kind is kind and length in (None, event.length) and event.text.startswith(preview)
+                ]
+                if fitting:
+                    return max(fitting, key=lambda event: (event.call_id == call_id, event.offset == offset)).text
+        return None
 
-    def _parse(self, source_id: int, offset: int) -> None:
+    def _open(self, source_id: int) -> None:
+        self.close()
+        self._source_id = source_id
         row = self._db.execute(
             "SELECT folder, file, unit, context FROM sources WHERE id = ? AND NOT missing", (source_id,)
         ).fetchone()
         log = self._catalog.log_at(os.fsdecode(os.path.join(*row[:2]))) if row else None
         if log is None:
             return
-        out, reader, path = Quoter(log.root.provider.name, self._detector), log.kind.reader, Path(log.path)
-        if isinstance(reader, DocumentReader):
-            reader.read(path, row[2], row[3], out)
+        if isinstance(log.kind.reader, DocumentReader):
+            self._source = _Document(log, log.kind.reader, row[2], row[3], self._detector)
         else:
-            self._tailer = self._tailer or Tailer(log.path)
-            feed_lines(reader.start(path, row[3], out), [(offset, self._tailer.line_at(offset))], out, Tally())
-        self._source_id, self._quotes = source_id, defaultdict(list)
-        for quote in out.quotes:
-            self._quotes[quote.offset].append(quote)
+            self._source = _Lines(log, log.kind.reader, row[3], self._detector)
+
+
+class _Document:
+    def __init__(self, log: Log, reader: DocumentReader, unit: str, context: str, detector: Detector) -> None:
+        self._provider, self._reader, self._detector = log.root.provider.name, reader, detector
+        self._where = Path(log.path), unit, context
+
+    def candidates(self, offset: int, kind: EventKind, length: int | None) -> Iterator[list[Event]]:
+        out = Recorder(self._provider, self._detector)
+        if self._reader.read_at(*self._where, offset, out):
+            yield _events(out)
+        else:
+            yield self._whole[kind, length]
+
+    @cached_property
+    def _whole(self) -> dict[tuple[EventKind, int | None], list[Event]]:
+        out, found = Recorder(self._provider, self._detector), defaultdict(list)
+        self._reader.read(*self._where, out)
+        for event in _events(out):
+            for length in (event.length, None):
+                found[event.kind, length].append(event)
+        return found
+
+
+class _Lines:
+    """Most records give their text alone. One that needs those before it is read in its place."""
+
+    def __init__(self, log: Log, parser: type[LineParser], context: str, detector: Detector) -> None:
+        self._log, self._parser, self._context, self._detector = log, parser, context, detector
+        self._tailer = Tailer(log.path)
+        self._alone: tuple[int, list[Event]] = -1, []
+        self._placed: tuple[int, list[Event]] = -1, []
+        self._from_the_top = self._records()
+
+    def close(self) -> None:
+        self._tailer.close()
+        self._from_the_top = iter(())
+
+    def candidates(self, offset: int, kind: EventKind, length: int | None) -> Iterator[list[Event]]:
+        if self._alone[0] != offset:
+            parser, out = self._start()
+            feed_lines(parser, [(offset, self._tailer.line_at(offset))], out, Tally())
+            self._alone = offset, _events(out)
+        yield self._alone[1]
+        if self._placed[0] > offset:
+            self._placed, self._from_the_top = (-1, []), self._records()
+        while self._placed[0] < offset and (record := next(self._from_the_top, None)):
+            self._placed = record
+        if self._placed[0] == offset:
+            yield self._placed[1]
+
+    def _start(self) -> tuple[LineParser, Recorder]:
+        out = Recorder(self._log.root.provider.name, self._detector)
+        return self._parser.start(Path(self._log.path), self._context, out), out
+
+    def _records(self) -> Iterator[tuple[int, list[Event]]]:
+        parser, out = self._start()
+        with Tailer(self._log.path) as tailer:
+            while not tailer.at_end:
+                for line in tailer.lines(1 << 20):
+                    out = Recorder(out.provider, self._detector, out.memory)
+                    feed_lines(parser, [line], out, Tally())
+                    yield line[0], _events(out)
+
+
+def _events(out: Recorder) -> list[Event]:
+    return [event for events in out.batch.events.values() for event in events]

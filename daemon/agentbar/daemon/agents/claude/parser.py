@@ -11,7 +11,7 @@ from agentbar.daemon.agents.claude.speech import Speech, classify, command_line,
 from agentbar.daemon.agents.claude.titles import Titles
 from agentbar.daemon.agents.claude.tools import Tools
 from agentbar.daemon.agents.descriptor import LineParser, parse_time
-from agentbar.daemon.agents.recorder import Quoter, Recorder
+from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.strings import at_least, tagged
 from agentbar.daemon.model import Mode, State
 
@@ -154,8 +154,6 @@ class ClaudeParser(LineParser, omit_defaults=True):
         elif speech is Speech.COMMAND and not is_local:
             self._describe(record, out)
             self.command = Command(key, at, out.offset, command_line(text))
-            if isinstance(out, Quoter):  # The line is read back without the reply that made it a prompt.
-                out.prompt(key, at, self.command.text)
         elif speech is Speech.INTERRUPT and out.ending is not State.FAILED:
             out.end(at, State.INTERRUPTED, text.strip("[]"))
         elif speech is Speech.NOTIFICATION:

@@ -80,11 +80,11 @@ def _list_scripts(db: sqlite3.Connection, scripts: dict[str, Claim], left: set[s
         (target,) = db.execute("SELECT provider FROM runs WHERE id = ?", (claim.child,)).fetchone()
         db.execute("DELETE FROM invocations WHERE id = ?", (id_,))
         db.execute(
-            """INSERT INTO invocations (copy_id, id, call_number, current, run_id, kind, target, command, call_id,
+            """INSERT INTO invocations (copy_id, id, call_number, run_id, kind, target, command, call_id,
                    event_index, at, ended_at, failed, child_session, launch)
-               SELECT copy_id, ?, 0, 1, parent, ?, ?, command, call_id, event_index, started_at, max(at), 0, '', ?
+               SELECT copy_id, ?, 0, parent, ?, ?, command, call_id, event_index, started_at, max(at), 0, '', ?
                FROM outputs JOIN (
-                   SELECT copy_id, event_index, parent, command FROM link_sightings
+                   SELECT copy_id, event_index, parent, command FROM sightings
                    WHERE parent = ? AND event_index = ? AND command != '' LIMIT 1
                ) USING (copy_id, event_index)""",
             (id_, InvocationKind.SHELL, target, msgpack.encode(Launch(target)), claim.parent, claim.event_index),

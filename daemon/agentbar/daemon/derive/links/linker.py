@@ -20,7 +20,7 @@ from agentbar.daemon.derive.links.rules.match import Board
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.texts import Texts
 
-_UNSEE = "DELETE FROM link_sightings WHERE copy_id BETWEEN ? AND ? RETURNING child"
+_UNLIST = "DELETE FROM invocations WHERE copy_id BETWEEN ? AND ? AND call_number = 0 RETURNING id"
 
 
 class Linker:
@@ -44,8 +44,9 @@ class _Pass:
 
     def run(self, changes: Changes) -> set[str]:
         self._stale_offers |= changes.invocations
+        self._stale_runs |= changes.unsighted
         for copies in changes.removed_copies:
-            self._stale_runs |= self._ids(_UNSEE, copies)
+            self._stale_offers |= self._ids(_UNLIST, copies)
         changed = self._notice_runs(changes.runs)
         offers = self._notice_offers()
         if changed:
@@ -80,7 +81,7 @@ class _Pass:
         parents = listed(removed | {run.id for run in moved})
         self._stale_offers |= self._ids(f"SELECT invocation_id FROM link_windows WHERE run_id {AMONG}", parents)
         self._stale_runs |= self._ids(f"SELECT child FROM link_claims WHERE parent {AMONG}", parents)
-        self._stale_runs |= self._ids(f"SELECT child FROM link_sightings WHERE parent {AMONG}", parents)
+        self._stale_runs |= self._ids(f"SELECT child FROM sightings WHERE parent {AMONG}", parents)
         earliest = {run.session_id: run.started_at for run in sorted(moved, key=lambda run: -run.started_at)}
         subagents = self._db.execute(
             f"SELECT id, parent_session, started_at FROM runs WHERE parent_session {AMONG} AND parent_session != ''",
@@ -89,8 +90,7 @@ class _Pass:
         self._stale_runs |= {id_ for id_, session, start in subagents if not 0 < start < earliest[session] - MINUTE}
         if removed:
             self._stale_runs |= removed
-            for table, column in ("link_runs", "run_id"), ("link_sightings", "child"), ("link_sightings", "parent"):
-                self._db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", listed(removed))
+            self._db.execute(f"DELETE FROM link_runs WHERE run_id {AMONG}", listed(removed))
 
     def _notice_offers(self) -> list[Offer]:
         if not self._stale_offers:
@@ -107,7 +107,7 @@ class _Pass:
         self._unsettled |= orphans
         # A call that shows a launch seldom hides one, so gaining or losing one changes what its output means.
         for call in before ^ {(offer.run_id, offer.event_index) for offer in offers}:
-            self._stale_runs |= self._ids("SELECT child FROM link_sightings WHERE parent = ? AND event_index = ?", call)
+            self._stale_runs |= self._ids("SELECT child FROM sightings WHERE parent = ? AND event_index = ?", call)
         return offers
 
     def _reweigh(self, changed: list[Child], offers: list[Offer]) -> None:

@@ -1,4 +1,4 @@
-"""Keeps `link_sightings`: reads the output of calls back from the logs, and records which runs it shows."""
+"""Keeps `sightings`: reads the output of calls back from the logs, and records which runs it shows."""
 
 import sqlite3
 from collections import defaultdict
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from agentbar.daemon.agents.recorder import COMMAND_LENGTH
+from agentbar.daemon.agents.calls import COMMAND_LENGTH
 from agentbar.daemon.derive.links.rows import AMONG, STARTED_BY, listed, select_children
 from agentbar.daemon.derive.links.rules.facts import LOOK_BACK, MINUTE, Child
 from agentbar.daemon.derive.links.rules.sightings import may_hide_launch, plain, sight
@@ -44,7 +44,7 @@ _OVERLAPPING_A_START = f"""
     SELECT {_COLUMNS} FROM json_each(?) CROSS JOIN outputs o CROSS JOIN copies c ON c.id = o.copy_id
     WHERE o.copy_id = CAST(key AS INTEGER) AND o.event_index >= value
         AND EXISTS (SELECT 1 FROM runs r WHERE {_DURING.format("o.started_at", "o.at")})"""
-_DROP = "DELETE FROM link_sightings WHERE child = ? AND copy_id = ? AND event_index = ? AND offset = ?"
+_DROP = "DELETE FROM sightings WHERE child = ? AND copy_id = ? AND event_index = ? AND offset = ?"
 
 
 class OutputSearch:
@@ -55,7 +55,8 @@ class OutputSearch:
     def seek(self, runs: list[Child]) -> None:
         """Look for new or changed runs in the calls that were open when they started."""
         by_id = {child.id: child for child in runs}
-        known = f"SELECT child, copy_id, event_index, offset FROM link_sightings WHERE child {AMONG}"
+        known = f"""SELECT child, copy_id, event_index, offset FROM sightings JOIN sources ON id = copy_id >> 32
+            WHERE child {AMONG} AND NOT missing"""
         outdated = set(self._db.execute(known, listed(by_id)))
         sought: dict[_Output, list[Child]] = defaultdict(list)
         for *row, id_ in self._db.execute(_AROUND, listed(by_id)):
@@ -92,7 +93,7 @@ class OutputSearch:
         command = self._script(output, text) if shown else ""
         self._db.executemany(_DROP, [(child.id, *output[:3]) for child in runs])
         self._db.executemany(
-            "INSERT INTO link_sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             [(id_, *output[:3], output.run_id, *sighting, command) for id_, sighting in shown.items()],
         )
         return list(shown)

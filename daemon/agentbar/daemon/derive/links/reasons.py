@@ -74,7 +74,7 @@ def _rivals(db: sqlite3.Connection, pairs: list[Pair]) -> list[Rival]:
         reason = why_lost(verdict, board) if isinstance(verdict, Claim) else verdict
         (command,) = db.execute(
             """SELECT command FROM invocations WHERE id = ?
-               UNION ALL SELECT max(command) FROM link_sightings WHERE parent = ? AND event_index = ?""",
+               UNION ALL SELECT max(command) FROM sightings WHERE parent = ? AND event_index = ?""",
             (offer.id, offer.run_id, offer.event_index),
         ).fetchall()[0]
         command, prompt = one_line(command, OPENING_LENGTH), one_line(child.prompt, OPENING_LENGTH)

@@ -35,7 +35,7 @@ _CHILDREN = """
 _OFFERS = """
     SELECT i.id, i.kind, i.run_id, r.provider, r.session_id, r.parent_session, i.call_id, i.event_index,
         i.at, i.ended_at, i.failed, i.launch, i.child_session
-    FROM invocations i CROSS JOIN runs r ON r.id = i.run_id WHERE +i.current AND i.call_number != 0 AND """
+    FROM invocations i CROSS JOIN runs r ON r.id = i.run_id WHERE i.call_number != 0 AND """
 
 AMONG = "IN (SELECT value FROM json_each(?1))"
 STARTED_BY = f"r.started_at + iif(r.provider = 'cursor' AND r.started_at % {MINUTE} = 0, {MINUTE}, 0)"
@@ -68,7 +68,8 @@ _FROM_OFFERS = " UNION ALL ".join(
 _SIGHTINGS = f"""
     SELECT child, parent, event_index, max(named), max(echo), max(command), EXISTS (
         SELECT 1 FROM link_windows w WHERE w.run_id = s.parent AND w.event_index = s.event_index)
-    FROM link_sightings s WHERE child {AMONG} GROUP BY child, parent, event_index"""
+    FROM sightings s WHERE child {AMONG} AND EXISTS (SELECT 1 FROM runs WHERE id = s.parent)
+    GROUP BY child, parent, event_index"""
 
 
 def listed(ids: Iterable[object]) -> tuple[str]:
@@ -130,7 +131,7 @@ def _pairs(ids: set[tuple[str, str]], launches: list[Offer], runs: list[Child], 
 def _hidden_offer(db: sqlite3.Connection, child: Child, parent: str, event_index: int) -> Offer:
     provider, session_id, directory, call_id, at = db.execute(
         """SELECT r.provider, r.session_id, r.directory, o.call_id, o.started_at
-           FROM link_sightings s JOIN outputs o USING (copy_id, event_index, offset) JOIN runs r ON r.id = s.parent
+           FROM sightings s JOIN outputs o USING (copy_id, event_index, offset) JOIN runs r ON r.id = s.parent
            WHERE s.child = ? AND +s.parent = ? AND +s.event_index = ?""",
         (child.id, parent, event_index),
     ).fetchone()

@@ -1,4 +1,15 @@
--- The linker's working tables. `edges` is derived from them.
+CREATE TABLE edges (
+    child_run_id TEXT PRIMARY KEY,
+    parent_run_id TEXT NOT NULL,
+    invocation_id TEXT NOT NULL,
+    confidence TEXT NOT NULL,
+    evidence TEXT NOT NULL,
+    ambiguous INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX edges_by_parent ON edges (parent_run_id);
+CREATE INDEX edges_by_invocation ON edges (invocation_id);
+
+-- The rest are the linker's working tables.
 
 -- Digests of what each run was last linked with, so that other changes cost nothing.
 CREATE TABLE link_runs (
@@ -21,21 +32,6 @@ CREATE TABLE link_windows (
 CREATE INDEX link_windows_by_time ON link_windows (target, span, opens, closes);
 CREATE INDEX link_windows_by_call ON link_windows (run_id, event_index);
 
--- What a row of `outputs` showed of a run. It outlasts the log.
-CREATE TABLE link_sightings (
-    child TEXT NOT NULL,
-    copy_id INTEGER NOT NULL,
-    event_index INTEGER NOT NULL,
-    offset INTEGER NOT NULL,
-    parent TEXT NOT NULL,
-    named INTEGER NOT NULL,
-    echo INTEGER NOT NULL,
-    command TEXT NOT NULL,                -- empty unless it may hide a launch
-    PRIMARY KEY (child, copy_id, event_index, offset)
-) WITHOUT ROWID;
-CREATE INDEX link_sightings_by_copy ON link_sightings (copy_id);
-CREATE INDEX link_sightings_by_call ON link_sightings (parent, event_index);
-
 -- Every pairing that nothing contradicts. `claim` is MessagePack.
 CREATE TABLE link_claims (
     child TEXT NOT NULL,
@@ -53,5 +49,5 @@ CREATE TABLE link_loops (run_id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 CREATE INDEX runs_by_parent_call ON runs (parent_call) WHERE parent_call != '';
 CREATE INDEX subagent_calls ON invocations (call_id) WHERE kind = 'subagent';
-CREATE INDEX long_outputs ON outputs (started_at, at) WHERE at - started_at > 60000;
+CREATE INDEX scripts_by_copy ON invocations (copy_id) WHERE call_number = 0;
 CREATE INDEX script_calls ON invocations (run_id, event_index) WHERE call_number = 0;

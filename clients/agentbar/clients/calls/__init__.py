@@ -1,0 +1,1 @@
+"""The parts of `Client`: the connection, and the calls of each service."""

@@ -1,0 +1,7 @@
+"""The calls of BillingService."""
+
+from agentbar.clients.calls.connection import Connection
+
+
+class BillingCalls(Connection):
+    pass

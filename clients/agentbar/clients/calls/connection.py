@@ -1,0 +1,119 @@
+"""The channel to the daemon: its errors, pages and streams."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
+
+import grpc
+
+from agentbar.v1 import location
+from agentbar.v1.agentbar_pb2_grpc import AgentBarServiceStub
+
+PAGE_SIZE = 1_000
+TIMEOUT_SECONDS = 60.0
+RETRY_SECONDS = 0.25
+_CHANNEL_OPTIONS = (
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+class AgentBarError(Exception):
+    """A call failed. The message names the cause."""
+
+
+class DaemonUnavailableError(AgentBarError):
+    """No daemon answers on the socket."""
+
+
+class NotFoundError(AgentBarError):
+    """No run has this id or prefix."""
+
+
+class SnapshotExpiredError(AgentBarError):
+    pass
+
+
+class _Paged(Protocol):
+    @property
+    def next_page_token(self) -> str: ...
+
+
+_T = TypeVar("_T")
+_Page = TypeVar("_Page", bound=_Paged)
+OnDisconnect = Callable[[DaemonUnavailableError], None]
+
+
+class Connection:
+    def __init__(self, socket: Path | str | None = None) -> None:
+        self.socket = Path(socket) if socket else location.socket_path()
+        try:
+            target = location.grpc_target(self.socket)
+        except location.UnusableSocketPathError as error:
+            raise AgentBarError(str(error)) from None
+        self._channel = grpc.insecure_channel(target, _CHANNEL_OPTIONS)
+        self._closed = threading.Event()
+        self.stub = AgentBarServiceStub(self._channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Also ends the streams that other threads are reading."""
+        self._closed.set()
+        self._channel.close()
+
+    def _pages(self, method: "grpc.UnaryUnaryMultiCallable[_T, _Page]", request: _T) -> Iterator[_Page]:
+        while True:
+            with self._errors():
+                page = method(request, timeout=TIMEOUT_SECONDS)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token  # type: ignore[attr-defined]
+
+    def _stream(self, subscribe: Callable[[], Iterable[_T]], on_disconnect: OnDisconnect | None) -> Iterator[_T]:
+        reported = False
+        while not self._closed.is_set():
+            try:
+                with self._errors():
+                    for reply in subscribe():
+                        reported = False
+                        yield reply
+                raise DaemonUnavailableError(f"The daemon on {self.socket} has stopped.")
+            except (AgentBarError, ValueError) as error:  # gRPC raises ValueError on a closed channel.
+                if self._closed.is_set():
+                    return
+                if not isinstance(error, DaemonUnavailableError):
+                    raise
+                if on_disconnect and not reported:
+                    on_disconnect(error)
+                reported = True
+            self._closed.wait(RETRY_SECONDS)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            match error.code():
+                case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
+                    raise DaemonUnavailableError(f"No AgentBar daemon answers on {self.socket}.") from None
+                case grpc.StatusCode.NOT_FOUND:
+                    raise NotFoundError(error.details()) from None
+                case grpc.StatusCode.ABORTED:
+                    raise SnapshotExpiredError(error.details()) from None
+                case grpc.StatusCode.DEADLINE_EXCEEDED:
+                    raise AgentBarError(f"The daemon on {self.socket} did not answer in time.") from None
+                case grpc.StatusCode.UNIMPLEMENTED:
+                    raise AgentBarError(
+                        "The daemon is older than this client. Restart it with `agentbarctl service restart`."
+                    ) from None
+                case _:
+                    raise AgentBarError(error.details()) from None

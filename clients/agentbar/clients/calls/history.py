@@ -1,0 +1,7 @@
+"""The calls of HistoryService."""
+
+from agentbar.clients.calls.connection import Connection
+
+
+class HistoryCalls(Connection):
+    pass

@@ -1,0 +1,81 @@
+"""Passes questions to worker threads, and turns failures into status codes."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
+from typing import Any, TypeVar
+
+import grpc
+
+from agentbar.daemon.api.answers import Answers, TextGoneError
+from agentbar.daemon.api.broadcast import StoppingError
+from agentbar.daemon.api.graphs import GraphExpiredError
+from agentbar.daemon.api.refusals import InvalidRequestError
+from agentbar.daemon.ingest.engine import Engine
+from agentbar.daemon.ingest.indexer import StorageError
+from agentbar.daemon.queries.runs import AmbiguousRunError, Queries, UnknownRunError
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store import database
+from agentbar.daemon.store.texts import Texts
+
+WORKERS = 3
+_T = TypeVar("_T")
+Context = grpc.aio.ServicerContext[Any, Any]
+
+_CODES: dict[type[Exception], grpc.StatusCode] = {
+    UnknownRunError: grpc.StatusCode.NOT_FOUND,
+    AmbiguousRunError: grpc.StatusCode.INVALID_ARGUMENT,
+    InvalidRequestError: grpc.StatusCode.INVALID_ARGUMENT,
+    TextGoneError: grpc.StatusCode.FAILED_PRECONDITION,
+    GraphExpiredError: grpc.StatusCode.ABORTED,
+    StoppingError: grpc.StatusCode.UNAVAILABLE,
+}
+
+
+@asynccontextmanager
+async def as_status(context: Context) -> AsyncIterator[None]:
+    try:
+        yield
+    except tuple(_CODES) as error:
+        await context.abort(_CODES[type(error)], str(error))
+    except StorageError as error:
+        remedy = "Free some disk space, or see `agentbarctl service logs`."
+        await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"The index cannot be written: {error}. {remedy}")
+    except sqlite3.DatabaseError as error:
+        if not database.is_corruption(error):
+            raise
+        await context.abort(grpc.StatusCode.DATA_LOSS, "The index was damaged and is being rebuilt. Try again.")
+
+
+class Asker:
+    def __init__(self, runtime: Runtime, engine: Engine) -> None:
+        self.runtime, self.engine = runtime, engine
+        self._workers = ThreadPoolExecutor(WORKERS, "query")
+        self._local = threading.local()
+
+    def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
+
+    async def ask(self, context: Context, question: Callable[[Answers], _T]) -> _T:
+        async with as_status(context):
+            with self.engine.giving_way():
+                return await asyncio.get_running_loop().run_in_executor(self._workers, self._answer, question)
+
+    def _answer(self, question: Callable[[Answers], _T]) -> _T:
+        local, generation = self._local, self.engine.generation
+        try:
+            if getattr(local, "generation", None) != generation:
+                local.db, local.generation = database.open_for_reading(self.runtime.index_path), generation
+            local.db.execute("BEGIN")
+            try:
+                with closing(Texts(local.db, self.runtime.catalog, self.runtime.detector)) as texts:
+                    return question(Answers(self.runtime, Queries(local.db), texts))
+            finally:
+                local.db.rollback()
+        except sqlite3.DatabaseError as error:
+            if database.is_corruption(error):
+                self.engine.report_damage(generation, error)
+            raise

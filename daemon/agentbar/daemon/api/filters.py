@@ -1,0 +1,27 @@
+"""The API's filter as a selection."""
+
+from collections.abc import Mapping
+
+from agentbar.daemon.agents.descriptor import Agent
+from agentbar.daemon.api.messages import STATES, milliseconds
+from agentbar.daemon.api.refusals import InvalidRequestError
+from agentbar.daemon.queries.selection import Selection
+from agentbar.v1 import agentbar_pb2 as pb
+
+
+def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str) -> Selection:
+    for name in set(where.providers) - providers.keys():
+        raise InvalidRequestError(f"Unknown provider {name[:40]!r}. The providers are: {', '.join(providers)}.")
+    for number in set(where.states) - set(STATES.values()):
+        raise InvalidRequestError(f"Unknown state {number}.")
+    if len(where.text) > 200:
+        raise InvalidRequestError("The text to search for is longer than 200 characters.")
+    return Selection(
+        providers=tuple(set(where.providers)),
+        project=where.project,
+        text=where.text,
+        request_id=request_id,
+        since=milliseconds(where.since),
+        until=milliseconds(where.until) or where.HasField("until"),
+        states=frozenset(state for state, value in STATES.items() if value in where.states),
+    )

@@ -1,0 +1,5 @@
+"""Why a request is refused."""
+
+
+class InvalidRequestError(ValueError):
+    pass

@@ -1,0 +1,74 @@
+"""Keeps the facts of launches.sql."""
+
+import sqlite3
+from collections.abc import Collection
+
+from msgspec import msgpack
+
+from agentbar.daemon.agents.calls import CallBatch
+from agentbar.daemon.store.changes import Changes
+from agentbar.daemon.store.sources import copy_range
+from agentbar.daemon.store.sql import ANY_OF, array
+
+FROM_FORMAT_1 = (
+    """INSERT INTO launches SELECT copy_id, id, call_number, run_id, kind, target, command, call_id, event_index, at,
+    ended_at, failed, child_session, launch FROM old_invocations WHERE call_number ORDER BY rowid""",
+    "INSERT INTO outputs SELECT * FROM old_outputs",
+    "INSERT INTO sightings SELECT * FROM old_link_sightings",
+)
+
+_WITHIN = "WHERE copy_id BETWEEN ? AND ?"
+_encode = msgpack.Encoder().encode
+
+
+def store(db: sqlite3.Connection, source_id: int, batch: CallBatch, changes: Changes) -> None:
+    """A call may belong to a run of an earlier batch, so each row asks whether its run is kept."""
+    base, span = source_id << 32, copy_range(source_id)
+    kept = "WHERE EXISTS (SELECT 1 FROM copies WHERE id = ?1 AND run_id != '')"
+    for call, found in batch.invocations:
+        cursor = db.execute(
+            f"INSERT OR IGNORE INTO launches SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ? {kept}",
+            (
+                *(base + call.draft, found.id, call.number, found.run_id, found.kind.value, found.launch.target),
+                *(found.command, found.call_id, found.event_index, found.at, found.ended_at),
+                *(found.launch.session_id, _encode(found.launch)),
+            ),
+        )
+        if cursor.rowcount:
+            changes.invocations.add(found.id)
+            changes.runs.add(found.run_id)
+    for update in batch.updates:
+        where, call_key = "WHERE copy_id BETWEEN ? AND ? AND call_number = ?", (*span, update.number)
+        for invocation_id, run_id in db.execute(f"SELECT id, run_id FROM launches {where}", call_key).fetchall():
+            changes.invocations.add(invocation_id)
+            changes.runs.add(run_id)
+        if update.child:
+            db.execute(f"UPDATE launches SET child_session = ? {where}", (update.child, *call_key))
+        if update.ended_at:
+            ending = (update.ended_at, update.failed)
+            db.execute(f"UPDATE launches SET ended_at = ?, failed = ? {where}", (*ending, *call_key))
+        db.executemany(f"DELETE FROM launches {where} AND id = ?", [(*call_key, id) for id in update.dropped])
+    outputs = [
+        (base + o.draft, o.event_index, o.offset, o.length, o.started_at, o.at, o.call_id, o.call_offset)
+        for o in batch.outputs
+    ]
+    db.executemany(f"INSERT OR IGNORE INTO outputs SELECT ?, ?, ?, ?, ?, ?, ?, ? {kept}", outputs)
+    changes.outputs += [row[:3] for row in outputs]
+
+
+def replay(db: sqlite3.Connection, span: tuple[int, int], changes: Changes) -> None:
+    """Report a range of copies' rows as if they were new."""
+    changes.invocations.update(found for (found,) in db.execute(f"SELECT id FROM launches {_WITHIN}", span))
+    changes.outputs += db.execute(f"SELECT copy_id, event_index, offset FROM outputs {_WITHIN}", span)
+
+
+def remove(db: sqlite3.Connection, span: tuple[int, int], changes: Changes) -> None:
+    changes.invocations.update(found for (found,) in db.execute(f"DELETE FROM launches {_WITHIN} RETURNING id", span))
+    changes.unsighted.update(run for (run,) in db.execute(f"DELETE FROM sightings {_WITHIN} RETURNING child", span))
+    changes.outputs = [key for key in changes.outputs if not span[0] <= key[0] <= span[1]]
+    db.execute(f"DELETE FROM outputs {_WITHIN}", span)
+
+
+def forget(db: sqlite3.Connection, run_ids: Collection[str]) -> None:
+    """Remove what was seen of these runs from outside their own copies."""
+    db.execute(f"DELETE FROM sightings WHERE child {ANY_OF}", (array(run_ids),))

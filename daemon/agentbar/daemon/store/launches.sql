@@ -1,0 +1,52 @@
+-- The facts about launches.
+
+-- One row per copy that holds the launch.
+CREATE TABLE launches (
+    copy_id INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    call_number INTEGER NOT NULL,
+    run_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    target TEXT NOT NULL,
+    command TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    event_index INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    ended_at INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    child_session TEXT NOT NULL,          -- the launch's `session_id`, or what a later record named
+    launch BLOB NOT NULL,
+    PRIMARY KEY (copy_id, id)
+);
+CREATE INDEX launches_by_id ON launches (id);
+CREATE INDEX launches_by_run ON launches (run_id);
+
+-- Where the output of a command that could have run an agent stands in its log.
+CREATE TABLE outputs (
+    copy_id INTEGER NOT NULL,
+    event_index INTEGER NOT NULL,         -- of the call
+    offset INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    call_id TEXT NOT NULL,
+    call_offset INTEGER NOT NULL,
+    PRIMARY KEY (copy_id, event_index, offset)
+);
+CREATE INDEX outputs_by_time ON outputs (started_at, at);
+CREATE INDEX long_outputs ON outputs (started_at, at) WHERE at - started_at > 60000;
+
+-- What a row of `outputs` showed of a run. It outlasts the log, and goes only with its copy or a forgotten child.
+CREATE TABLE sightings (
+    child TEXT NOT NULL,
+    copy_id INTEGER NOT NULL,
+    event_index INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    parent TEXT NOT NULL,
+    named INTEGER NOT NULL,
+    echo INTEGER NOT NULL,
+    command TEXT NOT NULL,                -- empty unless it may hide a launch
+    PRIMARY KEY (child, copy_id, event_index, offset)
+);
+CREATE INDEX sightings_by_copy ON sightings (copy_id);
+CREATE INDEX sightings_by_call ON sightings (parent, event_index);
