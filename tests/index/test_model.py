@@ -115,7 +115,7 @@ class Home(RuleBasedStateMachine):
 
     @rule()
     def step(self):
-        self.index.indexer.scout.ask_for_sweep()
+        self.index.indexer.discovery.ask_for_sweep()
         self.index.indexer.step()
 
     @rule()

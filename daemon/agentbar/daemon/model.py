@@ -93,6 +93,7 @@ class StatedCost(Struct, frozen=True):
     usd: float
     tokens: Tokens
     searches: int = 0
+    at: int = 0  # The last time seen when it was stated. Runs begun later are not in it.
 
 
 class Session(Struct, omit_defaults=True):
@@ -164,6 +165,8 @@ class OpenCall(Struct, gc=False):
     summary: str
     gate: Gate
     started_at: int = 0  # When it began to work, where the log says so.
+    # Of a script: each command still to be allowed, and how long after the previous answer it asks at the latest.
+    approvals: tuple[tuple[str, int], ...] = ()
 
 
 class Tail(Struct, omit_defaults=True):
@@ -203,6 +206,7 @@ class Presence(Struct, frozen=True):
     activity: Activity | None = None
     since: int = 0  # When the activity began.
     cleared: frozenset[str] = frozenset()  # Open calls that a rule or an answer has allowed.
+    revised: tuple[OpenCall, ...] = ()  # Open calls as answers outside the log have left them.
 
 
 class Wait(Struct, frozen=True):

@@ -48,6 +48,7 @@ class Batch(CallBatch):
     drafts: dict[int, Draft] = field(default_factory=dict)
     events: dict[int, list[Event]] = field(default_factory=dict)
     usage: dict[tuple[int, str], Usage] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)  # By session.
 
 
 class Memory(CallMemory):

@@ -66,6 +66,10 @@ class Recorder(CallRecorder):
         self.session = self._draft.session
         return self.session
 
+    def name(self, session_id: str, title: str) -> None:
+        """A title given outside the session's own log, which it outranks."""
+        self.batch.titles[session_id] = title
+
     def release(self, session_id: str) -> None:
         """Nothing more is expected of a session that is not the selected one, so it need not be remembered."""
         if session_id != self.memory.selected:

@@ -28,6 +28,7 @@ class _Copy(Struct, gc=False):
     event_count: int
     missing: int
     branch: str
+    title: str | None
 
 
 def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
@@ -35,7 +36,8 @@ def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
     copies: dict[str, list[_Copy]] = defaultdict(list)
     for row in db.execute(
         f"""SELECT run_id, copies.id, provider, session_id, session, mode, directory, started_at, last_at, open,
-        rank, event_count, missing, branch
+        rank, event_count, missing, branch,
+        (SELECT title FROM titles WHERE titles.session_id = copies.session_id AND titles.provider = sources.provider)
         FROM copies CROSS JOIN sources ON sources.id = copies.id >> 32
         CROSS JOIN sessions ON source_id = sources.id AND sessions.id = session_id
         WHERE run_id {ANY_OF} ORDER BY {SENIORITY}, copies.id""",
@@ -78,7 +80,14 @@ def _row(copies: list[_Copy]) -> tuple[object, ...]:
 
 def _facts(copy: _Copy) -> tuple[str, ...]:
     session = _decode_session(copy.session)
-    return copy.mode, copy.directory, session.title, session.parent_session, session.parent_call, copy.branch
+    return (
+        copy.mode,
+        copy.directory,
+        copy.title or session.title,
+        session.parent_session,
+        session.parent_call,
+        copy.branch,
+    )
 
 
 def _note_changes(db: sqlite3.Connection, ids: tuple[str], rows: dict[str, Any], changes: Changes) -> None:

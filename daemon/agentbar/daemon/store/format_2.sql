@@ -40,7 +40,16 @@ CREATE TABLE sessions (
     id TEXT NOT NULL,
     session BLOB NOT NULL,
     last_run_id TEXT NOT NULL,            -- even if it is forgotten, so that no earlier run passes for the live one
+    agent TEXT NOT NULL,                  -- the source's provider again, in case that row is lost
     PRIMARY KEY (source_id, id)
+);
+
+-- Titles that an agent keeps apart from the sessions' own logs.
+CREATE TABLE titles (
+    session_id TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    title TEXT NOT NULL,
+    PRIMARY KEY (session_id, provider)
 );
 
 -- One source's copy of a run. Forks, archives and twins make several.

@@ -17,7 +17,7 @@ _FORMAT_2 = "".join(files(__package__).joinpath(name).read_text("utf-8") for nam
 _FROM_FORMAT_1 = (
     "INSERT INTO sources SELECT * FROM old_sources",
     "INSERT INTO bookmarks SELECT source_id, position, x'', x'' FROM old_bookmarks",
-    "INSERT INTO sessions SELECT * FROM old_sessions",
+    "INSERT INTO sessions SELECT old_sessions.*, provider FROM old_sessions JOIN sources ON sources.id = source_id",
     "INSERT INTO copies SELECT *, '' FROM old_copies",
     "INSERT INTO events SELECT copy_id, first, compress(page) FROM old_events",
     "INSERT INTO usage SELECT * FROM old_usage ORDER BY rowid",

@@ -71,6 +71,8 @@ class Writer:
         if self._follower.follows(source_id):
             self.changes.events += new_events
             self.changes.usage += pages.items()
+        for session_id, title in batch.titles.items():
+            self._store_title(provider, session_id, title)
         if forgotten:
             self._blank(provider, source_id, memory)
 
@@ -124,12 +126,20 @@ class Writer:
                     self._db.execute("REPLACE INTO forgotten VALUES (?, ?)", (draft.run_id, mark))
         return found
 
+    def _store_title(self, provider: str, session_id: str, title: str) -> None:
+        db = self._db
+        if not db.execute("SELECT 1 FROM forgotten WHERE run_id = ?", (title_key(provider, session_id),)).fetchone():
+            db.execute("REPLACE INTO titles VALUES (?, ?, ?)", (session_id, provider, title))
+            runs = db.execute("SELECT id FROM runs WHERE session_id = ?", (session_id,))
+            self.changes.runs.update(run_id for (run_id,) in runs)
+            self.changes.described.add((provider, session_id))
+
     def _store_session(self, provider: str, source_id: int, last: Draft, is_kept: bool) -> None:
         session = last.session
         stored, row = self._session(source_id, session.id), (_encode(session), last.run_id)
         if stored == row or not (stored or is_kept):
             return
-        self._db.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?)", (source_id, session.id, *row))
+        self._db.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", (source_id, session.id, *row, provider))
         if not stored or stored[0] != row[0]:
             self.changes.described.add((provider, session.id))
         if stored and _shared_facts(msgpack.decode(stored[0], type=Session)) != _shared_facts(session):
@@ -148,6 +158,16 @@ def note_copies(db: sqlite3.Connection, span: tuple[int, int], changes: Changes)
             changes.runs.add(run_id)
         else:
             changes.side_requests.add((provider, session_id))
+
+
+def title_key(provider: str, session_id: str) -> str:
+    """Stands in `forgotten` for the title of a session whose runs are all forgotten."""
+    return stable_id("title", provider, session_id)
+
+
+def gap_key(provider: str, session_id: str) -> str:
+    """Stands in `forgotten` for a session of which a run, or a sub-agent's, is forgotten."""
+    return stable_id("gap", provider, session_id)
 
 
 def mark_of(provider: str, session_id: str, started_at: int, prompt: str) -> str:
