@@ -1,21 +1,47 @@
-"""Costs in words, the same in every front end."""
+"""Costs in words, the same in every front end, so that a borrowed price is marked wherever it is shown."""
 
 from agentbar.clients.wording import NOT_RECORDED, plural, printable
 from agentbar.v1 import agentbar_pb2 as pb
 
+BORROWED_MARK = "~"
+
+_BASES = {
+    pb.COST_BASIS_LISTED: "at list prices",
+    pb.COST_BASIS_CONFIGURED: "at the prices in your config",
+    pb.COST_BASIS_STATED: "as stated by the agent",
+}
+
 
 def cost(estimate: pb.Cost) -> str:
-    """$1.23, <$0.01, "$1.23 (partial)", "unpriced" or "not recorded"."""
+    """$1.23, <$0.01, "$1.23 (partial)", "unpriced" or "not recorded". It is ~$1.23 if a price was borrowed."""
     if not estimate.HasField("usd"):
         return "unpriced" if estimate.unpriced_models else NOT_RECORDED
-    tiny = 0 < estimate.usd < 0.01
-    if estimate.partial:  # "Less than" would be a false claim.
-        return f"${estimate.usd:,.{4 if tiny else 2}f} (partial)"
-    return "<$0.01" if tiny else f"${estimate.usd:,.2f}"
+    return dollars(estimate.usd, estimate) + (" (partial)" if estimate.partial else "")
+
+
+def dollars(usd: float, whole: pb.Cost) -> str:
+    """An amount that is some or all of `whole`, and so no surer than it."""
+    mark = BORROWED_MARK if whole.borrowed_models else ""
+    if 0 < usd < 0.01:  # Of a guess or a part, "less than" would be a false claim.
+        return f"{mark}${usd:.4f}" if mark or whole.partial else "<$0.01"
+    return f"{mark}${usd:,.2f}"
+
+
+def explained(estimate: pb.Cost) -> str:
+    """The cost, what it rests on and what it leaves out."""
+    parts = [_BASES[basis] for basis in estimate.bases if basis in _BASES]
+    if estimate.borrowed_models:
+        parts.append(f"at a borrowed price for {printable(', '.join(estimate.borrowed_models))}")
+    unpriced = f": no price for {printable(', '.join(estimate.unpriced_models))}" if estimate.unpriced_models else ""
+    return f"{cost(estimate)} {' and '.join(parts)}".rstrip() + unpriced
 
 
 def cost_caveats(totals: pb.Totals) -> str:
-    caveats = ["Costs are estimates at list prices."]
+    parts = [_BASES[basis] for basis in totals.cost.bases if basis in _BASES] or [_BASES[pb.COST_BASIS_LISTED]]
+    caveats = [f"Costs are estimates {' and '.join(parts)}."]
+    if totals.cost.borrowed_models:
+        models = printable(", ".join(totals.cost.borrowed_models))
+        caveats.append(f"{BORROWED_MARK} marks a price borrowed for {models}: see `agentbarctl prices`.")
     if totals.cost.unpriced_models:
         caveats.append(f"No price for {printable(', '.join(totals.cost.unpriced_models))}.")
     if totals.unrecorded_run_count:

@@ -1,7 +1,56 @@
 """The calls of BillingService."""
 
-from agentbar.clients.calls.connection import Connection
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+
+from agentbar.clients.calls.connection import TIMEOUT_SECONDS, Connection
+from agentbar.v1 import agentbar_pb2 as pb
+from agentbar.v1 import billing_pb2 as billing
+from agentbar.v1.billing_pb2_grpc import BillingServiceStub
+
+_WEEK = 7 * 86_400
+_BEFORE_ANY_AGENT = 1_640_995_200  # 2022
 
 
 class BillingCalls(Connection):
-    pass
+    @cached_property
+    def billing_stub(self) -> BillingServiceStub:
+        return BillingServiceStub(self._channel)
+
+    def usage(self, by: Sequence[str], where: pb.Filter | None = None) -> billing.ListUsageResponse:
+        """All rows, by one or two of day, week, month, model, provider, project and session. Days are local."""
+        keys = [f"USAGE_KEY_{key.upper()}" for key in by]
+        request = billing.ListUsageRequest(filter=where, by=keys, utc_offsets=utc_offsets())
+        whole, *rest = self._pages(self.billing_stub.ListUsage, request)
+        for page in rest:
+            whole.rows.extend(page.rows)
+        whole.next_page_token = ""
+        return whole
+
+    def prices(self) -> billing.ListPricesResponse:
+        with self._errors():
+            return self.billing_stub.ListPrices(billing.ListPricesRequest(), timeout=TIMEOUT_SECONDS)
+
+    def update_prices(self, tables: bytes) -> billing.PriceTables:
+        """Hand over what `price_tables.fetch` returned. `sync` waits until all history has the new prices."""
+        request = billing.UpdatePricesRequest(tables=tables)
+        with self._errors():
+            return self.billing_stub.UpdatePrices(request, timeout=TIMEOUT_SECONDS).tables
+
+
+def utc_offsets() -> list[billing.UtcOffset]:
+    """This process's time zone. A name would not do: the zone may have none, or the daemon's machine lack it."""
+    changes = [_BEFORE_ANY_AGENT]
+    for start in range(_BEFORE_ANY_AGENT, int(time.time()) + 53 * _WEEK, _WEEK):
+        if (after := _offset(start + _WEEK)) != _offset(start):
+            changes.append(start + bisect_left(range(start, start + _WEEK), True, key=lambda at: _offset(at) == after))
+    offsets = [billing.UtcOffset(seconds=_offset(moment)) for moment in changes]
+    for offset, moment in zip(offsets, changes, strict=True):
+        offset.since.FromSeconds(moment)
+    return offsets
+
+
+def _offset(moment: int) -> int:
+    return time.localtime(moment).tm_gmtoff
