@@ -10,8 +10,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agentbar.daemon.agents.registry import LAUNCHERS
+from agentbar.daemon.launches import limits
 from agentbar.daemon.launches.detect import Detector
-from agentbar.daemon.launches.shell import limits
 from agentbar.daemon.model import WILDCARD
 
 LAUNCH = "codex exec hi"

@@ -3,7 +3,6 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from agentbar.daemon.launches.javascript import MAX_BUILT_LENGTH, ScriptCommand, shell_commands
 from agentbar.daemon.model import WILDCARD
@@ -12,7 +11,7 @@ TOOLS = {"exec_command"}
 
 
 def read(source):
-    return [replace(command, alone=False) for command in shell_commands(source, TOOLS)]
+    return [ScriptCommand(found.text, found.directory, found.guessed) for found in shell_commands(source, TOOLS)]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +37,9 @@ def read(source):
         ('try { if (ok) { await tools.exec_command({cmd: "ls"}) } } catch (e) { text(e) }', "ls"),
         ('text(`got ${(await tools.exec_command({cmd: "ls"})).output}`)', "ls"),
         ('tools.exec_command("ls")', "ls"),
+        ('await run("ls"); async function run(cmd) { return tools.exec_command({cmd}) }', "ls"),
+        ('const again = n => { tools.exec_command("ls"); again(n) }; again(1)', "ls"),
+        ('tools.exec_command("l"' + ' + ""' * 500 + ' + "s")', "ls"),
     ],
 )
 def test_a_command_that_the_script_spells_out_is_exact(source, text):
@@ -85,10 +87,25 @@ def test_each_call_has_its_own_directory():
     assert read(source) == [ScriptCommand("x", "/w/a"), ScriptCommand("y")]
 
 
+@pytest.mark.parametrize(
+    ("source", "stages"),
+    [
+        ('await run("a"); await run("b")', [0, 1]),
+        ('await Promise.all([run("a"), run("b")]); await run("c")', [0, 0, 1]),
+        ('await Promise.all(["a", "b"].map(async cmd => await run(cmd))); await run("c")', [0, 0, 1]),
+        ('for (const cmd of ["a", "b"]) await run(cmd)', [0, 1]),
+    ],
+)
+def test_commands_that_run_together_share_a_stage(source, stages):
+    assert [found.stage for found in shell_commands(f"const run = tools.exec_command; {source}", TOOLS)] == stages
+
+
 def test_a_script_that_only_wraps_a_command_says_so():
     wrapper = 'const result = await tools.exec_command({\n  cmd: "ls",\n  tty: true,\n});\ntext(result.output);\n'
-    assert shell_commands(wrapper, TOOLS) == [ScriptCommand("ls", alone=True)]
-    assert shell_commands(wrapper + "text(await tools.view_image({}));", TOOLS) == [ScriptCommand("ls")]
+    assert [command.alone for command in shell_commands(wrapper, TOOLS)] == [True]
+    assert [command.alone for command in shell_commands(wrapper + "text(await tools.view_image({}));", TOOLS)] == [
+        False
+    ]
 
 
 @given(st.text().filter(lambda text: WILDCARD not in text), st.booleans())

@@ -10,16 +10,16 @@ import msgspec
 
 from agentbar.daemon.launches import guessing
 from agentbar.daemon.launches.arguments import from_command
-from agentbar.daemon.launches.options import Grammar, given
-from agentbar.daemon.launches.programs import RUNNERS, Programs
-from agentbar.daemon.launches.shell.builtins import BUILTINS
-from agentbar.daemon.launches.shell.limits import (
+from agentbar.daemon.launches.limits import (
     CHARACTERS_PER_STEP,
     MAX_LAUNCHES,
     MAX_LOOKUP_LENGTH,
     Budget,
     LimitError,
 )
+from agentbar.daemon.launches.options import Grammar, given
+from agentbar.daemon.launches.programs import RUNNERS, Programs
+from agentbar.daemon.launches.shell.builtins import BUILTINS
 from agentbar.daemon.launches.shell.scope import ARGUMENTS, Scope
 from agentbar.daemon.launches.shell.walk import Context, Walker, lines
 from agentbar.daemon.launches.shell.wrappers import Inner

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from agentbar.daemon.launches.arguments import from_mcp
 from agentbar.daemon.launches.commands import find_launches
 from agentbar.daemon.launches.launcher import Launcher
+from agentbar.daemon.launches.limits import MAX_LAUNCHES, MAX_LENGTH, Budget
 from agentbar.daemon.launches.mentions import has_quoted_prompt, snippets
 from agentbar.daemon.launches.programs import Programs
-from agentbar.daemon.launches.shell.limits import MAX_LAUNCHES, MAX_LENGTH, Budget
 from agentbar.daemon.launches.shell.scope import Scope, resolve
 from agentbar.daemon.model import Launch
 

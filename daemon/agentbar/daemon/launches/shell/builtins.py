@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
+from agentbar.daemon.launches.limits import MAX_LENGTH
 from agentbar.daemon.launches.options import Grammar
-from agentbar.daemon.launches.shell.limits import MAX_LENGTH
 from agentbar.daemon.launches.shell.scope import ARGUMENTS, Scope
 from agentbar.daemon.launches.shell.words import unescape
 from agentbar.daemon.model import WILDCARD

@@ -7,7 +7,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Self
 
-from agentbar.daemon.launches.shell.syntax import Node
+from agentbar.daemon.launches.syntax import Node
 from agentbar.daemon.model import WILDCARD
 
 ARGUMENTS = "@"

@@ -6,7 +6,7 @@ here-string becomes an ordinary redirection from a quoted word that starts with 
 
 import re
 
-from agentbar.daemon.launches.shell.limits import MAX_EXPANSIONS
+from agentbar.daemon.launches.limits import MAX_EXPANSIONS
 from agentbar.daemon.model import WILDCARD
 
 INLINE = "\ue000"

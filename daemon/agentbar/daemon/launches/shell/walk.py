@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
-from agentbar.daemon.launches.shell.limits import MAX_ROUNDS, Budget
+from agentbar.daemon.launches.limits import MAX_ROUNDS, Budget
 from agentbar.daemon.launches.shell.scope import Scope
-from agentbar.daemon.launches.shell.syntax import Node, parse
 from agentbar.daemon.launches.shell.tidy import INLINE
 from agentbar.daemon.launches.shell.words import Expander
+from agentbar.daemon.launches.syntax import Node, parse_shell
 from agentbar.daemon.model import WILDCARD
 
 _ASSIGNED = re.compile(r"\b(\w++)(?:\+?=|\+\+|--)")
@@ -57,7 +57,7 @@ class Walker(ABC):
         """The agent's program that this shell text names, if any."""
 
     def script(self, text: str, context: Context) -> str:
-        tree, clean = parse(text, self.budget)
+        tree, clean = parse_shell(text, self.budget)
         return self.statement(tree, context if clean else replace(context, uncertain=True))
 
     def subshell(self, context: Context) -> Context:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from agentbar.daemon.launches.shell.limits import Budget
+from agentbar.daemon.launches.limits import Budget
 from agentbar.daemon.launches.shell.scope import Scope, Unknown
-from agentbar.daemon.launches.shell.syntax import Node
+from agentbar.daemon.launches.syntax import Node
 from agentbar.daemon.model import WILDCARD
 
 _BREAK = "\0"  # Between the words that one word expands to. No parsed text holds it.

@@ -1,12 +1,12 @@
-"""Parses shell text with tree-sitter, within guards against its crashes and its slow cases."""
+"""Parses shell and JavaScript with tree-sitter, within guards against its crashes and its slow cases."""
 
 from __future__ import annotations
 
 from functools import cache
-from itertools import count
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agentbar.daemon.launches.shell.limits import MAX_LENGTH, MAX_PARSER_OPERATIONS, Budget, LimitError
+from agentbar.daemon.launches.limits import MAX_LENGTH, MAX_PARSER_OPERATIONS, Budget, LimitError
 from agentbar.daemon.launches.shell.tidy import tidy
 from agentbar.daemon.model import WILDCARD
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _CHUNK = 256
 _OPERATIONS_PER_PROGRESS = 100
-# The grammar's scanner can crash the process on a high code point, so it sees only ASCII, at the same offsets.
+# The shell's scanner can crash the process on a high code point, so a parser sees only ASCII, at the same offsets.
 _TO_ASCII = bytes(range(128)) + b"_" * 128
 
 
@@ -50,6 +50,10 @@ class Node:
     def fields(self, name: str) -> list[Node]:
         return [Node(child, self._source) for child in self._node.children_by_field_name(name)]
 
+    def field(self, name: str) -> Node | None:
+        child = self._node.child_by_field_name(name)
+        return Node(child, self._source) if child else None
+
     def field_text(self, name: str) -> str:
         return "".join(child.text for child in self.fields(name))
 
@@ -65,37 +69,60 @@ class Node:
                 position = child.end_byte
         return [*pieces, self._slice(position, self._node.end_byte - 1)]
 
+    def between(self, kind: str) -> list[str | Node]:
+        """What stands between a template's backquotes: the nodes of this kind, and the text around them."""
+        pieces: list[str | Node] = []
+        position = self._node.start_byte + 1
+        for child in self._node.named_children:
+            if child.type == kind:
+                pieces += self._slice(position, child.start_byte), Node(child, self._source)
+                position = child.end_byte
+        return [*pieces, self._slice(position, self._node.end_byte - 1)]
+
     def _slice(self, start: int, end: int) -> str:
         return self._source[start:end].decode(errors="replace")
 
 
 @cache
-def _language() -> tree_sitter.Language:
+def _language(grammar: str) -> tree_sitter.Language:
     import tree_sitter
-    import tree_sitter_bash
 
-    return tree_sitter.Language(tree_sitter_bash.language())
+    return tree_sitter.Language(import_module(grammar).language())
 
 
-def parse(text: str, budget: Budget) -> tuple[Node, bool]:
+def parse_shell(text: str, budget: Budget) -> tuple[Node, bool]:
     """The tree, and whether all of the text parsed cleanly."""
-    import tree_sitter
-
     budget.spend(min(len(text), MAX_LENGTH) // 16)
     tidied, whole = tidy(text[:MAX_LENGTH].replace("\r\n", "\n").replace("\0", WILDCARD))
     source = tidied.encode(errors="replace")
+    root = _parse("tree_sitter_bash", source, budget, MAX_PARSER_OPERATIONS)
+    return Node(root, source), whole and len(text) <= MAX_LENGTH and not root.has_error
+
+
+def parse_javascript(text: str, budget: Budget) -> Node:
+    """Of a script with too much syntax, the tree of its start."""
+    source = text.encode(errors="replace")
+    return Node(_parse("tree_sitter_javascript", source, budget, 2 * MAX_PARSER_OPERATIONS), source)
+
+
+def _parse(grammar: str, source: bytes, budget: Budget, limit: int) -> tree_sitter.Node:
+    """After MAX_PARSER_OPERATIONS the text ends, and after `limit` the parser is stopped."""
+    import tree_sitter
+
     masked = source.translate(_TO_ASCII)
-    operations = count(step=_OPERATIONS_PER_PROGRESS)
+    operations = 0
 
     def read(offset: int, _point: object) -> bytes:
         # Small chunks make a scanner that goes over the same text again pay for it.
-        return masked[offset : offset + _CHUNK] if budget.allows(1) else b""
+        allowed = operations <= MAX_PARSER_OPERATIONS and budget.allows(1)
+        return masked[offset : offset + _CHUNK] if allowed else b""
 
     def should_stop(_offset: int, _has_error: bool) -> bool:
-        return next(operations) > MAX_PARSER_OPERATIONS or budget.overdue()
+        nonlocal operations
+        operations += _OPERATIONS_PER_PROGRESS
+        return operations > limit or budget.overdue()
 
     try:
-        root = tree_sitter.Parser(_language()).parse(read, progress_callback=should_stop).root_node
+        return tree_sitter.Parser(_language(grammar)).parse(read, progress_callback=should_stop).root_node
     except ValueError as error:
         raise LimitError from error
-    return Node(root, source), whole and len(text) <= MAX_LENGTH and not root.has_error
