@@ -18,7 +18,12 @@ from agentbar.v1 import agentbar_pb2 as pb
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-Moment = datetime | timedelta
+
+class Midnight(NamedTuple):
+    days_ago: int
+
+
+Moment = datetime | timedelta | Midnight
 """A time, or how long ago it was. `resolve` measures that from the daemon's clock."""
 
 DEFAULT_DAYS = 30
@@ -26,6 +31,7 @@ DEFAULT_DAYS = 30
 _STATES = {name: pb.State.ValueType(number) for number, name in enum_names(pb.State.DESCRIPTOR).items()}
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([smhdw]) ?"
+_MIDNIGHTS = {"today": Midnight(0), "yesterday": Midnight(1)}
 _LONGEST_DAYS = 36_500
 _RUNS_SEARCHED_FOR_COMPLETION = 500
 
@@ -40,13 +46,16 @@ def _parse_span(text: str) -> timedelta | None:
 
 
 def _parse_moment(text: str) -> Moment:
+    if text.lower() in _MIDNIGHTS:
+        return _MIDNIGHTS[text.lower()]
     if (span := _parse_span(text)) is not None:
         return span
     try:
         time = datetime.fromisoformat(text)
         earlier, later = (time.replace(fold=fold).astimezone(UTC) for fold in (0, 1))
     except (ValueError, OverflowError):
-        raise click.BadParameter(f"{text!r} {_fault(text)}. Write 90m, 3d, 2026-12-25 or 2026-12-25T14:30.") from None
+        forms = "90m, 3d, today, 2026-12-25 or 2026-12-25T14:30."
+        raise click.BadParameter(f"{text!r} {_fault(text)}. Write {forms}") from None
     if earlier != later:
         raise click.BadParameter(f"{text!r} is ambiguous: the clocks change at that hour. Add an offset, like +01:00.")
     return earlier
@@ -83,6 +92,9 @@ PROJECT = click.types.FuncParamType(_parse_project)
 
 
 def resolve(moment: Moment | None, now: float) -> datetime | None:
+    if isinstance(moment, Midnight):
+        day = datetime.fromtimestamp(now) - timedelta(moment.days_ago)
+        return datetime(day.year, day.month, day.day).astimezone(UTC)
     return datetime.fromtimestamp(now, UTC) - moment if isinstance(moment, timedelta) else moment
 
 
@@ -92,6 +104,8 @@ class Filters(NamedTuple):
     states: tuple[str, ...] = ()
     since: Moment | None = None
     until: Moment | None = None
+    session: str | None = None
+    branch: str | None = None
 
     @property
     def has_period(self) -> bool:
@@ -104,6 +118,8 @@ class Filters(NamedTuple):
         return pb.Filter(
             providers=self.providers,
             project=self.project or "",
+            session=self.session or "",
+            branch=self.branch or "",
             states=[_STATES[name] for name in self.states],
             since=resolve(self.since, now),  # type: ignore[arg-type]
             until=resolve(self.until, now),  # type: ignore[arg-type]
@@ -119,7 +135,14 @@ _FILTER_OPTIONS = (
         metavar="NAME",
         help="Only this agent, such as claude or codex; `status` lists them. Repeatable.",
     ),
-    click.option("--project", type=PROJECT, metavar="DIR", help="Only in this directory, or a folder of this name."),
+    click.option(
+        "--project",
+        type=PROJECT,
+        metavar="DIR",
+        help="Only in this directory or repository, or a folder of this name in any letter case.",
+    ),
+    click.option("--session", metavar="ID", help="Only this session: its id, one of its runs' ids, or a prefix."),
+    click.option("--branch", metavar="NAME", help="Only on this branch."),
     click.option(
         "--state",
         "states",
@@ -128,7 +151,9 @@ _FILTER_OPTIONS = (
         metavar="STATE",
         help=f"Only this state: {', '.join(_STATES)}. Repeatable.",
     ),
-    click.option("--since", type=TIME, metavar="TIME", help="Active since then: 90m, 3d, 2026-12-25T14:30."),
+    click.option(
+        "--since", type=TIME, metavar="TIME", help="Active since then: 90m, 3d, today, yesterday, 2026-12-25T14:30."
+    ),
     click.option("--until", type=TIME, metavar="TIME", help="Started before then, in the same forms."),
 )
 

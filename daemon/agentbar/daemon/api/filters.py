@@ -2,11 +2,27 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from agentbar.daemon.agents.descriptor import Agent
 from agentbar.daemon.api.messages import STATES, milliseconds
 from agentbar.daemon.api.refusals import InvalidRequestError
+from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.queries.selection import Selection
 from agentbar.v1 import agentbar_pb2 as pb
+
+
+def resolved(where: pb.Filter, providers: Mapping[str, Agent], queries: Queries) -> Selection:
+    request_id = queries.resolve(where.request)[1] if where.request else ""
+    return replace(selection(where, providers, request_id), session_id=_session_id(where.session, queries))
+
+
+def _session_id(reference: str, queries: Queries) -> str:
+    """A run's id names its session too."""
+    if not reference or queries.db.execute("SELECT 1 FROM runs WHERE session_id = ?", (reference,)).fetchone():
+        return reference
+    run_id, _ = queries.resolve(reference)
+    return str(queries.db.execute("SELECT session_id FROM runs WHERE id = ?", (run_id,)).fetchone()[0])
 
 
 def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str) -> Selection:
@@ -24,4 +40,6 @@ def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str)
         since=milliseconds(where.since),
         until=milliseconds(where.until) or where.HasField("until"),
         states=frozenset(state for state, value in STATES.items() if value in where.states),
+        session_id=where.session,
+        branch=where.branch,
     )

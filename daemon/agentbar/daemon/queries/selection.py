@@ -1,52 +1,88 @@
 """A filter on runs, as SQL and as a test of one run."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
-from agentbar.daemon.model import Run, State
+from agentbar.daemon.model import LIVE_STATES, Run, State
 from agentbar.daemon.store.sql import ANY_OF, array
+
+_Term = tuple[str, tuple[object, ...]]
 
 
 class Selection(Struct, frozen=True):
     providers: tuple[str, ...] = ()
-    project: str = ""  # An absolute directory, or the name of a folder anywhere in the path.
+    project: str = ""  # An absolute directory, or the name of a folder anywhere in the path or the repository's.
     text: str = ""
     request_id: str = ""
-    among: tuple[str, ...] | None = None  # The only requests that can be in one of `states`.
+    among: tuple[str, ...] | None = None  # The only requests that can be in a live state.
     since: int = 0
     until: int = 0
-    states: frozenset[State] = frozenset()  # Depends on the clock, so it is no part of the SQL.
+    states: frozenset[State] = frozenset()  # They depend on the clock, so the SQL only rules out what it can.
+    session_id: str = ""
+    branch: str = ""
+
+    @property
+    def narrow(self) -> bool:
+        """Whether an index leads straight to the few runs that can match."""
+        return bool(self.request_id or self.session_id or self._state_term())
 
     def sql(self, times: bool = True) -> tuple[str, list[object]]:
         """A condition on the table `runs`."""
-        terms: list[tuple[str, tuple[object, ...]]] = [("1", ())]
-        if self.providers:
-            terms.append((f"+runs.provider IN ({', '.join('?' * len(self.providers))})", self.providers))
-        if self.project:
-            found = "= 1" if self.project.startswith("/") else "> 0"
-            terms.append((f"instr(runs.directory || '/', ?) {found}", (self._folder(),)))
-        for word in self.text.casefold().split():
-            prompt = "(SELECT prompt FROM copies WHERE copies.id = runs.copy_id)"
-            terms.append((f"instr(casefold(runs.title || ' ' || {prompt}), ?)", (word,)))
-        if self.request_id:
-            terms.append(("runs.request_id = ?", (self.request_id,)))
-        if self.among is not None:
-            terms.append((f"runs.request_id {ANY_OF}", (array(self.among),)))
-        if times and self.since:
-            terms.append(("runs.last_at >= ?", (self.since,)))
-        if times and self.until:
-            terms.append(("runs.started_at < ?", (self.until,)))
+        terms = [("1", ()), *self._terms(times)]
         return " AND ".join(term for term, _ in terms), [value for _, values in terms for value in values]
 
     def admits(self, run: Run) -> bool:
         """The same test as `sql(times=False)`, on the prompt's opening."""
-        place = f"{run.directory}/".find(self._folder()) if self.project else 0
         return (
             (not self.providers or run.provider in self.providers)
-            and (place == 0 or (place > 0 and not self.project.startswith("/")))
+            and (not self.project or self._is_in_project(run.directory) or self._is_in_project(run.repository))
             and all(word in f"{run.title} {run.prompt}".casefold() for word in self.text.casefold().split())
             and self.request_id in ("", run.request_id)
+            and self.session_id in ("", run.session_id)
+            and self.branch in ("", run.branch)
         )
 
+    def _terms(self, times: bool) -> Iterator[_Term]:
+        if self.providers:
+            yield f"+runs.provider IN ({', '.join('?' * len(self.providers))})", self.providers
+        if self.project:
+            test = "instr({} || '/', ?) = 1" if self.project.startswith("/") else "instr(casefold({}) || '/', ?)"
+            either = " OR ".join(map(test.format, ("places.directory", "places.repository")))
+            yield f"+runs.place_id IN (SELECT places.id FROM places WHERE {either})", (self._folder(),) * 2
+        for word in self.text.casefold().split():
+            prompt = "(SELECT prompt FROM copies WHERE copies.id = runs.copy_id)"
+            yield f"instr(casefold(runs.title || ' ' || {prompt}), ?)", (word,)
+        for column, value in ("request_id", self.request_id), ("session_id", self.session_id), ("branch", self.branch):
+            if value:
+                yield f"runs.{column} = ?", (value,)
+        if term := self._state_term():
+            yield term
+        if times and self.since:
+            yield "runs.last_at >= ?", (self.since,)
+        if times and self.until:
+            yield "runs.started_at < ?", (self.until,)
+
+    def _state_term(self) -> _Term | None:
+        """A run that is over is in the state that its log ends with, if it has an ending."""
+        if not self.states or State.COMPLETED in self.states:
+            return None
+        over = self.states.difference(LIVE_STATES)
+        ended = f"ending != 'completed' AND +ending {ANY_OF}"
+        if over == self.states:
+            return ended, (array(["", *over]),)
+        if self.among is None:
+            return None
+        if not over:
+            return f"runs.request_id {ANY_OF}", (array(self.among),)
+        either = f"SELECT value FROM json_each(?) UNION SELECT request_id FROM runs WHERE {ended}"
+        return f"runs.request_id IN ({either})", (array(self.among), array(["", *over]))
+
+    def _is_in_project(self, directory: str) -> bool:
+        if self.project.startswith("/"):
+            return f"{directory}/".startswith(self._folder())
+        return self._folder() in f"{directory.casefold()}/"
+
     def _folder(self) -> str:
-        name = self.project.strip("/")
+        name = self.project.strip("/") if self.project.startswith("/") else self.project.strip("/").casefold()
         return f"/{name}/" if name else "/"

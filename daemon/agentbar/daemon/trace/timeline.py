@@ -1,0 +1,159 @@
+"""Splits a run's time into model, tools, children and waiting for a person, as far as its log can tell."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from itertools import pairwise
+
+from msgspec import Struct
+
+from agentbar.daemon.model import Event, EventKind, Gate, Mode, Run, Tool
+
+MOMENT = 2_000
+"""Nobody reads a prompt and answers it in less."""
+
+SLOWEST_EDIT = 10_000
+"""An edit takes no time, so a slower one stood at a prompt, or in a hook."""
+
+USUAL_CALL = 120_000
+"""Up to here, a call that might have awaited approval is taken for work."""
+
+LONGEST_REPLY = 900_000
+"""A longer silence is more likely a sleeping computer or a lost connection than a model."""
+
+
+class Kind(IntEnum):
+    """Where several hold at once, the first counts: a call may only be queued behind the one that works."""
+
+    CHILDREN = 1
+    TOOLS = 2
+    WAITING = 3
+    UNKNOWN = 4
+    MODEL = 5
+
+
+class Segment(Struct, gc=False):
+    kind: Kind
+    start: int
+    end: int
+    estimated: bool = False
+    event_index: int | None = None
+
+
+def timeline(run: Run, events: Iterable[Event], relatives: Iterable[Run]) -> list[Segment]:
+    """From the run's start to its last activity, with no gaps. `relatives` include its children."""
+    start, end = run.started_at, run.tail.last_at
+    if not 0 < start < end:
+        return []
+    children = [
+        (child, child.origin.call_id)
+        for child in relatives
+        if child.origin and child.origin.edge.parent_run_id == run.id and child.started_at
+    ]
+    launched: dict[str, list[Segment]] = {}
+    for child, call_id in children:
+        launched.setdefault(call_id, []).append(Segment(Kind.CHILDREN, child.started_at, child.tail.last_at))
+    can_ask = run.mode is not Mode.HEADLESS and not (run.origin and run.origin.headless)
+    claims = list(_claims(events, end, can_ask, launched))
+    return _settle(claims, [span for spans in launched.values() for span in spans], start, end)
+
+
+def totals(segments: Iterable[Segment]) -> Counter[Kind]:
+    spent: Counter[Kind] = Counter()
+    for segment in segments:
+        spent[segment.kind] += segment.end - segment.start
+    return spent
+
+
+def _claims(events: Iterable[Event], end: int, can_ask: bool, launched: dict[str, list[Segment]]) -> Iterator[Segment]:
+    """What each call, and each silence before a reply, says of its stretch. They may overlap."""
+    calls: dict[str, Event] = {}
+    since, ended, asked_at = 0, False, 0
+    for event in events:
+        if event.kind is EventKind.SYSTEM_NOTE:
+            continue
+        if since and not calls and not ended:
+            kind = Kind.MODEL if event.at - since <= LONGEST_REPLY else Kind.UNKNOWN
+            yield Segment(kind, since, event.at, event_index=event.index)
+        since, ended = max(since, event.at), event.kind is EventKind.ENDING
+        if event.kind is EventKind.TOOL_CALL:
+            calls[event.call_id] = event
+        elif event.kind is EventKind.APPROVAL_WAIT:
+            asked_at = event.at
+        elif event.kind is EventKind.TOOL_RESULT and (call := calls.pop(event.call_id, None)):
+            asked = event.gate is Gate.ASKED or asked_at >= call.at
+            may_ask = asked or (can_ask and event.gate is not Gate.CLEAR)
+            yield from _call_claims(call, event, asked, may_ask, launched.get(call.call_id, ()))
+        elif ended:
+            yield from (_unanswered(call, event.at, can_ask) for call in calls.values())
+            calls.clear()
+    yield from (_unanswered(call, end, can_ask) for call in calls.values())
+
+
+def _call_claims(
+    call: Event, result: Event, asked: bool, may_ask: bool, children: Sequence[Segment]
+) -> Iterator[Segment]:
+    began = result.started_at
+    if began and call.tool not in (Tool.QUESTION, Tool.PLAN):
+        began = min(began, result.at) if began - call.at >= MOMENT else call.at
+        yield Segment(Kind.WAITING, call.at, began, not asked, call.index)
+        yield Segment(Kind.TOOLS, began, result.at, False, call.index)
+        return
+    began = min([result.at, *(child.start for child in children if child.start >= call.at)])
+    kind, estimated = _guess(call.tool, began - call.at, asked, may_ask)
+    yield Segment(kind, call.at, began, estimated, call.index)
+    yield Segment(Kind.TOOLS, began, result.at, False, call.index)
+
+
+def _unanswered(call: Event, end: int, can_ask: bool) -> Segment:
+    kind, estimated = _guess(call.tool, end - call.at, False, can_ask)
+    return Segment(kind, call.at, end, estimated, call.index)
+
+
+def _guess(tool: Tool | None, length: int, asked: bool, may_ask: bool) -> tuple[Kind, bool]:
+    """What a call did while nothing shows that its work had begun, and whether that is an estimate."""
+    if tool in (Tool.QUESTION, Tool.PLAN):
+        return Kind.WAITING, False
+    if not may_ask or length < MOMENT:
+        return Kind.TOOLS, False
+    if tool is Tool.EDIT and (asked or length > SLOWEST_EDIT):
+        return Kind.WAITING, not asked
+    return (Kind.UNKNOWN, False) if asked or length > USUAL_CALL else (Kind.TOOLS, True)
+
+
+def _settle(claims: Sequence[Segment], children: Sequence[Segment], start: int, end: int) -> list[Segment]:
+    """Give each instant to one claim."""
+    pending = sorted((claim for claim in (*claims, *children) if claim.start < claim.end), key=lambda c: -c.start)
+    edges = {start, end, *(at for claim in pending for at in (claim.start, claim.end) if start < at < end)}
+    segments: list[Segment] = []
+    held: list[Segment] = []
+    for since, until in pairwise(sorted(edges)):
+        while pending and pending[-1].start <= since:
+            held.append(pending.pop())
+        held = [claim for claim in held if claim.end > since]
+        kind, estimated, index = _strongest(held)
+        last = segments[-1] if segments else None
+        if (
+            last
+            and (last.kind, last.estimated) == (kind, estimated)
+            and (kind is Kind.MODEL or last.event_index == index)
+        ):
+            last.end = until
+        else:
+            segments.append(Segment(kind, since, until, estimated, index))
+    return segments
+
+
+def _strongest(claims: Sequence[Segment]) -> tuple[Kind, bool, int | None]:
+    """A child in the background takes nothing from a parent that is thinking, or asking."""
+    own = min((c for c in claims if c.kind is not Kind.CHILDREN), key=_strength, default=None)
+    has_child = any(claim.kind is Kind.CHILDREN for claim in claims)
+    if has_child and not (own and own.kind in (Kind.MODEL, Kind.WAITING)):
+        return Kind.CHILDREN, False, own.event_index if own else None
+    return (own.kind, own.estimated, own.event_index) if own else (Kind.UNKNOWN, False, None)
+
+
+def _strength(claim: Segment) -> tuple[Kind, bool]:
+    """A call that may be at work, or not, leaves it open whether the one queued behind it awaits a person."""
+    doubted = claim.kind is Kind.WAITING and claim.estimated
+    return Kind.UNKNOWN if doubted else claim.kind, claim.estimated
