@@ -35,6 +35,7 @@ class StateConfig(Table, frozen=True):
     fresh_seconds: Span = 120
     open_call_seconds: Span = 1_800
     check_processes: bool = True
+    long_request_seconds: Annotated[float, Meta(ge=0, le=1e8)] = 120
 
 
 class ActiveConfig(Table, frozen=True):

@@ -220,6 +220,8 @@ class Verdict(Struct, frozen=True):
     estimated: bool = False
     note: str = ""
     wait: Wait | None = None
+    open: bool | None = None  # Its session's program still runs.
+    doing: str = ""  # While it runs.
 
 
 WILDCARD = "\ufffc"
