@@ -18,9 +18,16 @@ def reports_end(text: str) -> bool:
     return tagged(text, "status") not in ("", "running", "pending")
 
 
+def reports_failure(text: str) -> bool:
+    return tagged(text, "status") in ("failed", "error")
+
+
 def notify(text: str, tasks: dict[str, str], at: int, out: Recorder) -> None:
     """The model is woken with news of some `tasks`, which maps each to the call that started it."""
     out.note(at, text)
     for notice in filter(reports_end, text.split(NOTIFICATION)[1:]):
-        out.finish(at, tasks.pop(tagged(notice, "task-id"), "") or tagged(notice, "tool-use-id"))
+        call_id = tasks.pop(tagged(notice, "task-id"), "") or tagged(notice, "tool-use-id")
+        if reports_failure(notice):
+            out.result(at, call_id, tagged(notice, "summary"), failed=True, continues=True)
+        out.finish(at, call_id)
     out.wake(at)

@@ -1,9 +1,79 @@
 """Pairs a run that ended with a plan and the run that carries it out in a new session."""
 
 import sqlite3
+from collections.abc import Iterable
+
+from msgspec import Struct, msgpack
 
 from agentbar.daemon.store.changes import Changes
+from agentbar.daemon.store.sql import ANY_OF, array
+
+
+class _Keys(Struct):
+    """The part of a `Tail` that matters here. A tail leaves empty fields out, so few need decoding."""
+
+    hands_over: str = ""
+    takes_over: str = ""
+
+
+class Party(Struct, frozen=True):
+    run_id: str
+    provider: str
+    session_id: str
+    offers: bool
+    takes: bool
+
+
+_decode_keys = msgpack.Decoder(_Keys).decode
+
+
+def pair(parties: Iterable[Party]) -> dict[str, str]:
+    """Each offer's successor, given one key's runs in order of start. An offer that a later one follows was refused."""
+    successors: dict[str, str] = {}
+    offers: dict[str, Party] = {}
+    for party in parties:
+        offer = offers.get(party.provider)
+        if party.takes and offer and offer.session_id != party.session_id:
+            successors[offers.pop(party.provider).run_id] = party.run_id
+        if party.offers:
+            offers[party.provider] = party
+    return successors
 
 
 def update(db: sqlite3.Connection, changes: Changes) -> None:
-    pass
+    ids = (array(changes.runs),)
+    before = db.execute(f"DELETE FROM handovers WHERE run_id {ANY_OF} RETURNING *", ids).fetchall()
+    tails = db.execute(
+        f"""SELECT runs.id, tail FROM runs JOIN copies ON copies.id = runs.copy_id
+        WHERE runs.id {ANY_OF} AND instr(tail, CAST('s_over' AS BLOB))""",
+        ids,
+    )
+    decoded = [(run_id, _decode_keys(tail)) for run_id, tail in tails]
+    after = [(run_id, keys.hands_over, keys.takes_over) for run_id, keys in decoded if keys != _Keys()]
+    db.executemany("INSERT INTO handovers VALUES (?, ?, ?)", after)
+    for run_id, *_ in set(before) - set(after):
+        _point(db, "successor_id", run_id, "", changes)
+        _point(db, "predecessor_id", run_id, "", changes)
+    for key in {key for _, *keys in (*before, *after) for key in keys if key}:
+        _pair_again(db, key, changes)
+
+
+def _pair_again(db: sqlite3.Connection, key: str, changes: Changes) -> None:
+    rows = db.execute(
+        """SELECT run_id, provider, session_id, hands_over = ?1, takes_over = ?1 FROM handovers
+        CROSS JOIN runs ON runs.id = run_id WHERE hands_over = ?1 OR takes_over = ?1 ORDER BY started_at, run_id""",
+        (key,),
+    )
+    parties = [Party(*row) for row in rows]
+    successors = pair(parties)
+    predecessors = {successor: run_id for run_id, successor in successors.items()}
+    for party in parties:
+        if party.offers:
+            _point(db, "successor_id", party.run_id, successors.get(party.run_id, ""), changes)
+        if party.takes:
+            _point(db, "predecessor_id", party.run_id, predecessors.get(party.run_id, ""), changes)
+
+
+def _point(db: sqlite3.Connection, column: str, run_id: str, other_id: str, changes: Changes) -> None:
+    query = f"UPDATE runs SET {column} = ?2 WHERE id = ?1 AND {column} != ?2 RETURNING request_id"
+    changes.requests.update(request_id for (request_id,) in db.execute(query, (run_id, other_id)).fetchall())

@@ -8,16 +8,36 @@ from agentbar.daemon.agents.claude.launchers import LAUNCHERS
 from agentbar.daemon.agents.claude.parser import ClaudeParser
 from agentbar.daemon.agents.claude.presence import ClaudePresence
 from agentbar.daemon.agents.descriptor import Agent, LogKind
-from agentbar.daemon.agents.subagents import meta_beside, spawning_call
-from agentbar.daemon.model import Mode, Session
+from agentbar.daemon.agents.subagents import meta_beside, meta_context
+from agentbar.daemon.model import Session
+
+_COWORK_TASKS = "local-agent-mode-sessions/*/*/local_*"  # By account and organisation. Each has its own config folder.
 
 
 def _roots(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("CLAUDE_CONFIG_DIR") or home / ".claude"), home / ".config/claude"]
+    return [
+        Path(environment.get("CLAUDE_CONFIG_DIR") or home / ".claude"),
+        home / ".config/claude",
+        home / "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig",
+        home / "Library/Application Support/Claude",  # Claude Desktop.
+        home / ".config/Claude",
+    ]
+
+
+def _logs(projects: str) -> tuple[LogKind, ...]:
+    return (
+        LogKind(f"{projects}/*/*.jsonl", ClaudeParser, rank=1),
+        *(
+            LogKind(
+                f"{projects}/*/*/{folder}/agent-*.jsonl", ClaudeParser, companions=meta_beside, context=meta_context
+            )
+            for folder in ("subagents", "subagents/workflows/*")
+        ),
+    )
 
 
 def _resume(session: Session) -> list[str]:
-    return [] if session.mode is Mode.SUBAGENT else ["claude", "--resume", session.id]
+    return [] if session.parent_session else ["claude", "--resume", session.id]
 
 
 AGENT = Agent(
@@ -27,15 +47,9 @@ AGENT = Agent(
     colours=("#bd5217", "#ee9670"),
     variables=("CLAUDE_CONFIG_DIR",),
     launchers=LAUNCHERS,
-    version=1,
+    version=2,
     roots=_roots,
-    logs=(
-        LogKind("projects/*/*.jsonl", ClaudeParser, rank=1),
-        *(
-            LogKind(f"projects/*/*/{folder}/agent-*.jsonl", ClaudeParser, companions=meta_beside, context=spawning_call)
-            for folder in ("subagents", "subagents/workflows/*")
-        ),
-    ),
+    logs=(*_logs("projects"), *_logs(f"{_COWORK_TASKS}/.claude/projects")),
     resume=_resume,
     presence=ClaudePresence,
     presence_folders=(pidfiles.FOLDER,),

@@ -15,7 +15,10 @@ class Speech(Enum):
     SHELL = auto()  # The person's own `!command`.
     INTERRUPT = auto()
     NOTIFICATION = auto()  # Background work reports back.
-    MACHINE = auto()  # A hook, a schedule or another agent wakes the model.
+    MACHINE = auto()  # A schedule or the program itself wakes the model.
+    PEER = auto()  # A teammate, a sub-agent or another session does.
+    FEEDBACK = auto()  # A hook sends the model back to work.
+    BLOCK = auto()  # A hook stops the prompt before it.
     CONTEXT = auto()
 
 
@@ -26,6 +29,17 @@ _LOCAL = re.compile(
     r"|(?P<INTERRUPT>\[Request interrupted by user)"
     r"|(?P<CONTEXT><(?:local-command-std|bash-std|user-memory-input|user-prompt-submit-hook))"
 )
+_UNMARKED = re.compile(  # Older versions mark none of these, and give no `origin`.
+    r"(?P<PEER>(?:[^\n<]{0,80} sent a message[^\n<]{0,80}:\s*)?<(?:teammate|agent|cross-session)-message[\s>])"
+    r"|(?P<FEEDBACK>[A-Z][\w:]* hook (?:feedback|blocking error)\b[^\n]{0,20}:)"
+    r"|(?P<BLOCK>Operation stopped by hook(?::|$)|[A-Z][\w:]* operation blocked by hook:)"
+    r"|(?P<MACHINE>\[Cross-session idle notice\]|<channel source=|<tick>)"
+)
+_SENDER = re.compile(r'<(?:teammate|agent)-message (?:teammate_id|from)="([^"]{1,200})"')
+_ENVELOPE = re.compile(r"[^<]{0,200}<((?:teammate|agent|cross-session)-message)[^>]*>(.*)</\1>\s*", re.DOTALL)
+_IMPLEMENT = "Implement the following plan:"
+_AFTER_PLAN = "\n\nIf you need specific details from before exiting plan mode"
+_SKILL_FOLDER = re.compile(r"Base directory for this skill: .*\s*")
 _WRAPPERS = re.compile(r"(?:\s*<(system-reminder|ide_opened_file|ide_selection)>.*?</\1>)*\s*", re.DOTALL)
 
 
@@ -46,9 +60,27 @@ def classify(record: Record, text: str) -> Speech:
         return Speech.PROMPT if text and not record.is_meta else Speech.CONTEXT
     if origin == "task-notification" or text.startswith(NOTIFICATION):
         return Speech.NOTIFICATION
-    if origin or record.prompt_source == "system" or text.startswith("Stop hook feedback:"):
+    if (unmarked := _UNMARKED.match(text)) and unmarked.lastgroup:
+        return Speech[unmarked.lastgroup]
+    if origin or record.prompt_source == "system":
         return Speech.MACHINE
     return Speech.PROMPT if text and not record.is_meta else Speech.CONTEXT
+
+
+def senders(text: str) -> list[str]:
+    return _SENDER.findall(text)
+
+
+def plan_in(prompt: str) -> str:
+    """The plan that the program pastes into a new session, when it is accepted with a cleared context."""
+    return prompt.removeprefix(_IMPLEMENT).partition(_AFTER_PLAN)[0] if prompt.startswith(_IMPLEMENT) else ""
+
+
+def task_in(text: str) -> str:
+    """The words of a message or a skill that sets an agent to work."""
+    if envelope := _ENVELOPE.fullmatch(text):
+        return envelope[2].strip()
+    return (text[folder.end() :] if (folder := _SKILL_FOLDER.match(text)) else "") or text
 
 
 def command_line(text: str) -> str:

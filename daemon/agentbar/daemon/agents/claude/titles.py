@@ -1,4 +1,4 @@
-"""A session's title: the user's, else the model's, else a summary of this very conversation."""
+"""A session's title: the user's, else the model's, else its agent's name, else a summary of this very conversation."""
 
 from enum import IntEnum
 
@@ -15,8 +15,9 @@ LEAF_LENGTH = 12
 
 class Rank(IntEnum):
     SUMMARY = 0
-    GENERATED = 1
-    CUSTOM = 2
+    NAME = 1
+    GENERATED = 2
+    CUSTOM = 3
 
 
 class Titles(Struct, omit_defaults=True):
@@ -31,6 +32,8 @@ class Titles(Struct, omit_defaults=True):
             self._set(Rank.CUSTOM, record.custom_title, session)
         elif record.ai_title:
             self._set(Rank.GENERATED, record.ai_title, session)
+        elif record.agent_name:
+            self._set(Rank.NAME, record.agent_name, session)
         elif record.summary and record.leaf_uuid:
             leaf = record.leaf_uuid[-LEAF_LENGTH:]
             if leaf in self.leaves:

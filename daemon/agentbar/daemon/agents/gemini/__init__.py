@@ -12,7 +12,8 @@ from agentbar.daemon.model import Mode, Session
 
 
 def _roots(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("GEMINI_CLI_HOME") or home) / ".gemini"]
+    base = Path(environment.get("GEMINI_CLI_HOME") or home)
+    return [base / ".gemini", base / ".cache/.gemini"]  # The second is all that macOS's sandbox lets it write.
 
 
 def _resume(session: Session) -> list[str]:
@@ -31,7 +32,7 @@ AGENT = Agent(
     colours=("#4a56d8", "#97a1ff"),
     variables=("GEMINI_CLI_HOME",),
     launchers=LAUNCHERS,
-    version=1,
+    version=2,
     roots=_roots,
     logs=(
         _kind("tmp/*/chats/session-*.jsonl", OperationLog, rank=1),

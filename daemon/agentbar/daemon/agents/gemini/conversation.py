@@ -6,16 +6,20 @@ from zlib import crc32
 
 from msgspec import field
 
-from agentbar.daemon.agents.descriptor import LineParser, parse_time
+from agentbar.daemon.agents.approvals import EditHabit, awaits_slow_call
+from agentbar.daemon.agents.descriptor import TITLE_LENGTH, LineParser, parse_time
 from agentbar.daemon.agents.gemini.projects import workspace_in
 from agentbar.daemon.agents.gemini.records import Message, Part, Record, content_text, parts_of
 from agentbar.daemon.agents.gemini.tools import FINISHED, outcome, record_call, record_progress
 from agentbar.daemon.agents.recorder import Recorder
-from agentbar.daemon.model import Mode, State
+from agentbar.daemon.model import Mode, RateLimit, State, Tool
+from agentbar.daemon.text import one_line
 
 REMEMBERED_FACTS = 256
 REPLAY_MS = 1_000  # The messages that a compression keeps are written again at once, under new ids.
 SAME_MOMENT_MS = 100
+QUICKEST_ANSWER_MS = 1_000  # An edit that ends sooner after it was scheduled was not put to a person.
+SLOWEST_EDIT_MS = 5_000
 
 _INJECTED = ("<session_context>", "<hook_context>", "[Function Response:")
 _INLINED_FILES = "--- Content from referenced files ---"
@@ -26,6 +30,7 @@ _LOCAL_COMMAND = re.compile(  # A prompt may start with a path, so only the CLI'
     |restore|resume|skills|stats|tools)\s""",
     re.VERBOSE,
 )
+_QUOTA_RESET = re.compile(r"quota will reset after (?:([0-9]{1,4})h)?(?:([0-9]{1,2})m)?(?:([0-9]{1,2})(?:\.\d+)?s)?")
 _CANCELLED = ("Request cancelled", "User cancelled the request")
 
 
@@ -44,6 +49,7 @@ class Conversation(LineParser):
     replay_until: int = 0
     prompt_id: str = ""
     latest_id: str = ""
+    edits: EditHabit = field(default_factory=EditHabit)
 
     def header(self, record: Record, out: Recorder) -> None:
         out.begin(parse_time(record.start_time))
@@ -51,7 +57,7 @@ class Conversation(LineParser):
         if record.kind == "subagent" or session.parent_session:
             session.mode = Mode.SUBAGENT
         elif record.summary:  # A sub-agent's is its result.
-            session.title = record.summary
+            session.title = one_line(record.summary, TITLE_LENGTH)
         if record.directories and not session.directory:
             session.directory = record.directories[0]
 
@@ -113,6 +119,8 @@ class Conversation(LineParser):
             out.prompt(f"{out.session.id}/{message.id}", at, typed.strip())
 
     def _reply(self, message: Message, at: int, new: bool, out: Recorder) -> None:
+        if not out.in_run and (message.tokens or message.tool_calls):  # Work with no prompt on record is a run too.
+            out.prompt(f"{out.session.id}/{message.id}", at, "")
         if new:
             out.session.model = message.model or out.session.model
             for thought in message.thoughts or ():
@@ -120,6 +128,7 @@ class Conversation(LineParser):
                 self.clock = max(self.clock, thought_at)
                 out.thought(thought_at or at, "\n".join(filter(None, (thought.subject, thought.description))))
             out.wake(at)
+            out.limits(())  # The model answers again.
         text = content_text(message.content)
         if text.strip() and self._is_new(f"{message.id} text"):
             out.message(at, text)
@@ -136,16 +145,27 @@ class Conversation(LineParser):
                 # A message that was made to hold a finished call says nothing of when the call began.
                 afterwards = new and call.status in FINISHED and parse_time(call.timestamp) < at + SAME_MOMENT_MS
                 record_call(call, call_id, self.clock if afterwards and 0 < self.clock < at else at, out)
+        self.edits.doubt_open_edits(out)
+        is_slow = awaits_slow_call(out)
         for call_id, call in calls.items():
-            if call_id in out.open_calls:
+            if opened := out.open_calls.get(call_id):
                 ended = parse_time(call.timestamp) or at
                 self.clock = max(self.clock, ended)
+                if opened.tool is Tool.PLAN:  # Accepting a plan sets another mode.
+                    self.edits.asks = None
+                elif opened.tool is Tool.EDIT and call.status == "success" and ended - opened.at < QUICKEST_ANSWER_MS:
+                    self.edits.asks = False
+                elif opened.tool is Tool.EDIT and ended - opened.at > SLOWEST_EDIT_MS and not is_slow:
+                    self.edits.asks = True
                 record_progress(call, call_id, ended, out)
 
     def _notice(self, message: Message, at: int, out: Recorder) -> None:
         text = content_text(message.content).strip()
         if message.type == "error" and text.startswith("[API Error"):
             out.end(at, State.FAILED, text)
+            if (reset := _QUOTA_RESET.search(text)) and any(reset.groups()):
+                hours, minutes, seconds = map(int, reset.groups("0"))
+                out.limits([RateLimit("quota", 1, at + ((hours * 60 + minutes) * 60 + seconds) * 1000)])
         elif text.startswith(_CANCELLED):
             out.end(at, State.INTERRUPTED, text)
         elif text:
@@ -155,8 +175,7 @@ class Conversation(LineParser):
 def _answer_open_calls(parts: list[Part], at: int, out: Recorder) -> None:
     """These repeat the calls' own results, except where a resume answers the calls that a crash left open."""
     for answer in (part.function_response for part in parts):
-        # Outside a run the line is being read alone, for its text.
-        if answer and answer.id and (answer.id in out.open_calls or not out.in_run):
+        if answer and answer.id and answer.id in out.open_calls:
             text, failed = outcome(answer)
             out.result(at, answer.id, text, failed=failed)
             if "interrupted or cancelled" in text[:200] or text.startswith("[Operation Cancelled]"):

@@ -45,6 +45,7 @@ class Counts(Struct):
 
 class EditDisplay(Struct, rename="camel"):
     file_path: str | None = None
+    file_diff: str | None = None
 
 
 class ToolCall(Struct, rename="camel"):

@@ -3,7 +3,10 @@
 import re
 
 from agentbar.daemon.agents.arguments import as_text, dig, questions_of, text_of
+from agentbar.daemon.agents.gemini import changes
+from agentbar.daemon.agents.gemini.failures import command_failed, subagent_failed
 from agentbar.daemon.agents.gemini.records import EditDisplay, FunctionResponse, ToolCall, content_text, parts_of
+from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.model import Gate, State, Tool
 
@@ -20,6 +23,7 @@ _TOOLS = {
     **dict.fromkeys(_AGENTS, (Tool.AGENT, Gate.CLEAR)),
     **dict.fromkeys((*_READERS, "write_todos", "update_topic", "complete_task"), (Tool.OTHER, Gate.CLEAR)),
 }
+_FAILURES = {Tool.SHELL: command_failed, Tool.AGENT: subagent_failed}
 _STATED_GATES = {"awaiting_approval": Gate.ASKED, "executing": Gate.CLEAR}
 _MCP_DISPLAY_NAME = re.compile(r"(?P<tool>\S+) \((?P<server>.+) MCP Server\)")
 _MCP_NAME = re.compile(r"(?:mcp_+|(?=.+__))(?P<server>.+?)_+(?P<tool>.+)")
@@ -28,6 +32,12 @@ _MCP_NAME = re.compile(r"(?:mcp_+|(?=.+__))(?P<server>.+?)_+(?P<tool>.+)")
 def record_call(call: ToolCall, call_id: str, at: int, out: Recorder) -> None:
     name, arguments = call.name or "", call.args or {}
     tool, gate = _TOOLS.get(name, (Tool.OTHER, Gate.UNKNOWN))
+    if tool is Tool.EDIT:
+        shown = _display(call).file_path  # The argument may be relative to a directory that is unknown.
+        out.edit(
+            at, call_id, name, changes.asked_for(name, arguments | {"file_path": shown} if shown else arguments), gate
+        )
+        return
     text = _summary(tool, arguments)
     out.call(at, call_id, name, text, tool, gate)
     if tool is Tool.SHELL:
@@ -50,13 +60,14 @@ def record_progress(call: ToolCall, call_id: str, at: int, out: Recorder) -> Non
         out.identify(call_id, call.agent_id)
     responses = [part.function_response for part in parts_of(call.result) if part.function_response]
     text, refused = outcome(responses[0]) if responses else (content_text(call.result), False)
-    failed = refused or call.status != "success"
-    out.result(at, call_id, text, failed=failed)
+    failed = refused or call.status != "success" or (opened.tool in _FAILURES and _FAILURES[opened.tool](text))
+    display = _display(call)
+    edits = changes.reported(display.file_path or text_of(arguments, "file_path"), display.file_diff or "")
+    out.result(at, call_id, text, failed=failed, edits=() if failed else edits)
     if call.status == "cancelled":
         out.seems_ended(State.INTERRUPTED, "A tool call was cancelled.")
-    elif opened.tool is Tool.EDIT and not failed:
-        shown = call.result_display.file_path if isinstance(call.result_display, EditDisplay) else None
-        out.changed([shown or text_of(arguments, "file_path")])
+    elif opened.tool is Tool.SHELL and opens_pull_request(text_of(arguments, "command")):
+        note_pull_requests(text, out)
     elif call.name == "complete_task" and not failed:
         answer = next(iter(arguments.values()), "")
         out.message(at, dig(answer, "response") or as_text(answer))
@@ -74,8 +85,11 @@ def outcome(answer: FunctionResponse) -> tuple[str, bool]:
 def _summary(tool: Tool, arguments: dict[str, object]) -> str:
     if tool is Tool.QUESTION:
         return questions_of(arguments)
-    named = text_of(arguments, "command", "file_path") if tool in (Tool.SHELL, Tool.EDIT) else ""
-    return named or as_text(arguments)
+    return (tool is Tool.SHELL and text_of(arguments, "command")) or as_text(arguments)
+
+
+def _display(call: ToolCall) -> EditDisplay:
+    return call.result_display if isinstance(call.result_display, EditDisplay) else EditDisplay()
 
 
 def _delegate(call: ToolCall, call_id: str, out: Recorder) -> None:

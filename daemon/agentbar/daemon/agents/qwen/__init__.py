@@ -9,7 +9,7 @@ from agentbar.daemon.agents.gemini.document import SessionDocument
 from agentbar.daemon.agents.qwen.launchers import LAUNCHERS
 from agentbar.daemon.agents.qwen.parser import QwenParser
 from agentbar.daemon.agents.qwen.presence import QwenPresence, runtime_beside, terminal_mark
-from agentbar.daemon.agents.subagents import meta_beside, spawning_call
+from agentbar.daemon.agents.subagents import meta_beside, meta_context
 from agentbar.daemon.model import Mode, Session
 
 
@@ -29,12 +29,12 @@ AGENT = Agent(
     colours=("#8a3ed1", "#c793f7"),
     variables=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
     launchers=LAUNCHERS,
-    version=1,
+    version=2,
     roots=_roots,
     logs=(
         LogKind("projects/*/chats/*.jsonl", QwenParser, companions=runtime_beside, context=terminal_mark),
         LogKind("projects/*/chats/archive/*.jsonl", QwenParser),
-        LogKind("projects/*/subagents/*/agent-*.jsonl", QwenParser, companions=meta_beside, context=spawning_call),
+        LogKind("projects/*/subagents/*/agent-*.jsonl", QwenParser, companions=meta_beside, context=meta_context),
         LogKind("tmp/*/chats/session-*.json", SessionDocument()),
     ),
     resume=_resume,

@@ -9,32 +9,37 @@ from msgspec import field
 from agentbar.daemon.agents.arguments import dig
 from agentbar.daemon.agents.background import notify
 from agentbar.daemon.agents.descriptor import TITLE_LENGTH, LineParser, parse_time
-from agentbar.daemon.agents.qwen import tools
 from agentbar.daemon.agents.qwen.records import Record, Telemetry, Usage, decode
+from agentbar.daemon.agents.qwen.tools import Tools, backed_up
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.strings import at_least
+from agentbar.daemon.agents.subagents import split_context
 from agentbar.daemon.model import Mode, State
 from agentbar.daemon.text import one_line
 
 FIRST_WITH_PID_FILE = (0, 24, 4)  # Earlier versions may write one, but none is known to.
 
 _OUTCOMES = {"completed": State.COMPLETED, "cancelled": State.INTERRUPTED, "error": State.FAILED}
+_EDITS_ASK = {"default": True, "auto-edit": False, "auto": False, "yolo": False}  # By approval mode.
 _NOTES = {"chat_compression": "Conversation compacted", "rewind": "Conversation rewound"}
 _TURN_PROMPT_ID = re.compile(r"[^#]*#{8}[0-9]+|[0-9a-f]*")  # Sub-agents and side requests have other forms.
 
 
 class QwenParser(LineParser, omit_defaults=True):
     responded: bool = False  # Telemetry says that the request ran to its end.
-    tasks: dict[str, str] = field(default_factory=dict)
+    tools: Tools = field(default_factory=Tools)
 
     @classmethod
     def start(cls, path: Path, context: str, out: Recorder) -> Self:
         session = out.select(path.stem.removeprefix("agent-"))
+        parser = cls()
         if session.id != path.stem:
-            session.mode, session.parent_session, session.parent_call = Mode.SUBAGENT, path.parent.name, context
+            mode, session.parent_call = split_context(context)
+            session.mode, session.parent_session = Mode.SUBAGENT, path.parent.name
+            parser.tools.edits.asks = _EDITS_ASK.get(mode)
         elif context:
             session.mode = Mode.INTERACTIVE
-        return cls()
+        return parser
 
     def feed(self, line: bytes, out: Recorder) -> bool:
         record = decode(line)
@@ -43,7 +48,8 @@ class QwenParser(LineParser, omit_defaults=True):
         if record.forked_from is not None:
             return True
         at = parse_time(record.timestamp)
-        out.session.directory = record.cwd or out.session.directory
+        session = out.session
+        session.directory, session.branch = record.cwd or session.directory, record.git_branch or session.branch
         if record.type == "user":
             self._user(record, at, out)
         elif record.type == "assistant":
@@ -53,11 +59,10 @@ class QwenParser(LineParser, omit_defaults=True):
         elif not record.subtype:  # Code mode's inner results answer no call on record.
             for part in record.message.parts:
                 if part.function_response:
-                    tools.result(part.function_response, record.tool_call_result, self.tasks, at, out)
+                    self.tools.result(part.function_response, record.tool_call_result, at, out)
         return True
 
     def _user(self, record: Record, at: int, out: Recorder) -> None:
-        session = out.session
         sent = "\n".join(part.text for part in record.message.parts if part.text)
         typed = record.system_payload.display_text or sent
         joins_turn = record.external_input_kind == "message" and out.in_run and out.ending is None
@@ -66,18 +71,25 @@ class QwenParser(LineParser, omit_defaults=True):
         if record.subtype == "mid_turn_user_message" or joins_turn:
             out.aside(at, typed)
         elif not record.subtype and (is_human or not out.in_run):
-            session.leaves_presence = session.mode is Mode.INTERACTIVE and at_least(record.version, FIRST_WITH_PID_FILE)
-            out.prompt(f"{record.uuid or session.id} {record.timestamp}", at, typed)
+            self._prompt(record, at, typed, out)
         else:
-            notify(sent, self.tasks, at, out)
+            notify(sent, self.tools.tasks, at, out)
+
+    def _prompt(self, record: Record, at: int, text: str, out: Recorder) -> None:
+        session = out.session
+        session.leaves_presence = session.mode is Mode.INTERACTIVE and at_least(record.version, FIRST_WITH_PID_FILE)
+        out.prompt(f"{record.uuid or session.id} {record.timestamp}", at, text)
 
     def _assistant(self, record: Record, at: int, out: Recorder) -> None:
         parts, usage = record.message.parts, record.usage_metadata
+        if not out.in_run:  # Work with no prompt on record is a run too.
+            self._prompt(record, at, "", out)
         if usage:
             _count(record, usage, at, out)
+        out.context(record.context_window_size)
         for part in parts:
             if part.function_call:
-                tools.call(part.function_call, self.tasks, at, out)
+                self.tools.call(part.function_call, at, out)
             elif part.thought:
                 out.thought(at, part.text)
             else:
@@ -101,14 +113,18 @@ class QwenParser(LineParser, omit_defaults=True):
             out.session.title = one_line(payload.custom_title, TITLE_LENGTH)
         elif subtype == "parent_session":
             out.session.parent_session = payload.parent_session_id
+        elif payload.snapshots:
+            backed_up(payload.snapshots, out)
         elif subtype in _NOTES:
             out.note(at, _NOTES[subtype])
+            if payload.info and payload.info.new_token_count:
+                out.context(used=payload.info.new_token_count)
 
     def _telemetry(self, event: Telemetry, at: int, out: Recorder) -> None:
         if event.subagent_name or not _TURN_PROMPT_ID.fullmatch(event.prompt_id):
             return
         if event.name == "qwen-code.tool_call":
-            tools.completed(event, at, out)
+            self.tools.completed(event, at, out)
         elif event.name == "qwen-code.api_response":
             self.responded = True
         elif event.name == "qwen-code.api_error" and out.ending is None and not out.open_calls:

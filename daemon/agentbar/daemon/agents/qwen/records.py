@@ -39,6 +39,8 @@ class Usage(Struct, gc=False, rename="camel"):
 class Display(Struct, gc=False, rename="camel"):
     status: str = ""
     execution_mode: str = ""
+    file_path: str = ""
+    file_diff: str = ""
 
 
 class CallResult(Struct, gc=False, rename="camel"):
@@ -60,7 +62,21 @@ class Telemetry(Struct, gc=False):
     decision: str = ""
 
 
+class Backup(Struct, gc=False, rename="camel"):
+    backup_time: str = ""
+
+
+class Snapshot(Struct, gc=False, rename="camel"):
+    tracked_file_backups: dict[str, Backup] | None = None
+
+
+class Compression(Struct, gc=False, rename="camel"):
+    new_token_count: int = 0
+
+
 class Payload(Struct, gc=False, rename="camel"):
+    snapshots: list[Snapshot] | None = None
+    info: Compression | None = None
     ui_event: Telemetry | None = None
     display_text: str = ""
     custom_title: str = ""
@@ -80,6 +96,8 @@ class Record(Struct, rename="camel"):
     timestamp: str = ""
     cwd: str = ""
     version: str = ""
+    git_branch: str = ""
+    context_window_size: int = 0
     provenance: str = "real_user"
     external_input_kind: str = ""
     forked_from: Fork | None = None

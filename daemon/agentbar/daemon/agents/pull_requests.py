@@ -1,0 +1,22 @@
+"""The pull requests that a session opened."""
+
+import re
+
+from agentbar.daemon.agents.recorder import Recorder
+
+MAX_PULL_REQUESTS = 100
+
+_ADDRESS = re.compile(r"https?://[^\s/]{1,100}(?:/[\w.-]{1,100}){2,8}/(?:pull|merge_requests)/[0-9]{1,9}\b")
+_CREATES = re.compile(r"\b(?:gh pr|glab mr) create\b")
+
+
+def opens_pull_request(command: str) -> bool:
+    return "r create" in command and bool(_CREATES.search(command))
+
+
+def note_pull_requests(text: str, out: Recorder) -> None:
+    """`text` is an address, or the output of a command that opens one."""
+    known = out.session.pull_requests
+    for address in _ADDRESS.findall(text[-4_000:]):
+        if address not in known and len(known) < MAX_PULL_REQUESTS:
+            known.append(address)
