@@ -1,0 +1,33 @@
+"""Pi: one JSONL file for each session. It asks for no approval and leaves no sign of its process."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentbar.daemon.agents.descriptor import Agent, LogKind
+from agentbar.daemon.agents.pi.launchers import HOMES, LAUNCHERS
+from agentbar.daemon.agents.pi.parser import PiParser
+
+
+def _roots(home: Path, environment: Mapping[str, str]) -> list[Path]:
+    agent, sessions = (environment.get(variable, "") for variable in HOMES)
+    # Pi expands a leading tilde itself, so the shell may not have.
+    folders = filter(None, (agent or "~/.pi/agent", sessions))
+    return [home / folder[2:] if folder.startswith("~/") else Path(folder) for folder in folders]
+
+
+AGENT = Agent(
+    name="pi",
+    title="Pi",
+    monogram="Pi",
+    colours=("#7a5c3e", "#d2b48c"),
+    variables=HOMES,
+    launchers=LAUNCHERS,
+    version=1,
+    roots=_roots,
+    logs=(
+        LogKind("sessions/*/*.jsonl", PiParser),
+        LogKind("sessions/*.jsonl", PiParser),
+        LogKind("*.jsonl", PiParser),  # The root is a session folder that the user chose.
+    ),
+    resume=lambda session: ["pi", "--session", session.id],
+)

@@ -1,0 +1,81 @@
+"""The fields of a transcript's lines that are read."""
+
+from msgspec import Struct, field
+
+from agentbar.daemon.agents.arguments import Arguments
+from agentbar.daemon.agents.tolerant import TolerantDecoder
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: Arguments | None = None
+
+
+class Cost(Struct, gc=False):
+    total: float = 0
+
+
+class Usage(Struct, gc=False, rename="camel"):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = field(default=0, name="cacheWrite1h")
+    cost: Cost | None = None
+
+
+class Details(Struct, gc=False):
+    patch: str = ""
+
+
+class NestedCall(Struct, gc=False):
+    name: str = ""
+    arguments: Arguments | None = None
+    status: str = ""
+
+
+class NestedCalls(Struct, gc=False):
+    calls: list[NestedCall] = field(default_factory=list)
+
+
+class Message(Struct, gc=False, rename="camel"):
+    role: str = ""
+    content: str | list[Block] = ""
+    timestamp: int = 0
+    model: str = ""
+    response_model: str = ""
+    usage: Usage | None = None
+    stop_reason: str = ""
+    error_message: str = ""
+    tool_call_id: str = ""
+    is_error: bool = False
+    details: Details | None = None
+    nested_calls: NestedCalls | None = None
+    command: str = ""
+
+
+class Entry(Struct, gc=False, rename="camel"):
+    type: str = ""
+    id: str = ""
+    timestamp: str = ""
+    message: Message | None = None
+    cwd: str = ""
+    parent_session: str | None = None
+    branched_from: str | None = None
+    name: str = ""
+    title: str = ""
+    model: str = ""
+    model_id: str = ""
+    usage: Usage | None = None
+    content: str | list[Block] = ""
+
+
+def text_in(content: str | list[Block]) -> str:
+    return content if isinstance(content, str) else "\n".join(block.text for block in content if block.text)
+
+
+decode = TolerantDecoder(Entry).decode

@@ -1,0 +1,58 @@
+"""Tool calls and their results. No call waits for approval."""
+
+import os
+
+from agentbar.daemon.agents import edits
+from agentbar.daemon.agents.arguments import Arguments, as_text, mcp_name, text_of
+from agentbar.daemon.agents.pi.records import Block, Message, text_in
+from agentbar.daemon.agents.recorder import Recorder
+from agentbar.daemon.launches.javascript import shell_commands
+from agentbar.daemon.model import Edit, Gate, Tool
+
+_SHELL = "bash"
+
+
+def call(block: Block, at: int, out: Recorder) -> None:
+    name, arguments = block.name, block.arguments or {}
+    if name == _SHELL:
+        command = text_of(arguments, "command")
+        out.call(at, block.id, name, command, Tool.SHELL, Gate.CLEAR)
+        out.command(block.id, command, text_of(arguments, "cwd"))
+    elif name == "codemode":
+        source = text_of(arguments, "code", *arguments)
+        out.call(at, block.id, name, source, Tool.SHELL, Gate.CLEAR)
+        for found in shell_commands(source, (_SHELL,)):
+            out.command(block.id, found.text, guessed=True)
+    elif edit := _edit(name, arguments):
+        out.edit(at, block.id, name, [edit], Gate.CLEAR)
+    else:
+        out.call(at, block.id, name, as_text(arguments), gate=Gate.CLEAR)
+        if name.startswith("mcp__"):
+            out.mcp(block.id, *mcp_name(name), arguments)
+
+
+def result(message: Message, at: int, out: Recorder) -> None:
+    call_id, made = message.tool_call_id, []
+    for inner in message.nested_calls.calls if message.nested_calls else ():
+        arguments = inner.arguments or {}
+        if inner.name == _SHELL:
+            out.command(call_id, text_of(arguments, "command"))
+        elif inner.status == "ok" and (edit := _edit(inner.name, arguments)):
+            made.append(edit)
+            out.changed([edit.path])  # Even if the script failed afterwards.
+    pending = out.memory.calls.get(call_id)
+    if message.details and message.details.patch and pending and len(pending.files) == 1:
+        made = [edits.patched(pending.files[0], message.details.patch)]
+    out.result(at, call_id, text_in(message.content), failed=message.is_error, edits=made)
+
+
+def _edit(name: str, arguments: Arguments) -> Edit | None:
+    if name not in ("edit", "write") or not (path := text_of(arguments, "path", "file_path").removeprefix("@")):
+        return None
+    if path.startswith("~/"):
+        path = os.path.expanduser(path)
+    if name == "write":
+        return edits.written(path, text_of(arguments, "content"))
+    listed = arguments.get("edits")
+    changes = [change for change in listed if isinstance(change, dict)] if isinstance(listed, list) else [arguments]
+    return edits.replaced(path, *((text_of(change, "oldText"), text_of(change, "newText")) for change in changes))
