@@ -1,12 +1,24 @@
 """The recorder's first half: tool calls, the agents that they launch, and where their output stands."""
 
 import posixpath
+from collections.abc import Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentbar.daemon.launches.detect import Detector
-from agentbar.daemon.model import EventKind, Invocation, InvocationKind, Launch, Mode, Session, Tail, stable_id
+from agentbar.daemon.model import (
+    Edit,
+    EventKind,
+    Invocation,
+    InvocationKind,
+    Launch,
+    Mode,
+    OpenCall,
+    Session,
+    Tail,
+    stable_id,
+)
 from agentbar.daemon.text import abridge
 
 COMMAND_LENGTH = 8_000
@@ -65,6 +77,9 @@ class CallMemory(Struct):
         self.counter += 1
         return self.counter
 
+    def forget(self, run_ids: set[str]) -> None:
+        self.calls = {key: call for key, call in self.calls.items() if call.run_id not in run_ids}
+
 
 class CallRecorder:
     provider: str
@@ -93,11 +108,11 @@ class CallRecorder:
             if guessed:
                 call.guesses.append(invocation.id)
 
-    def delegate(self, call_id: str, label: str, task: str, child: str = "") -> None:
-        """An open call starts a built-in sub-agent, or gives more work to the sub-agent `child`."""
+    def delegate(self, call_id: str, label: str, task: str, child: str = "", *, many: bool = False) -> None:
+        """An open call starts a built-in sub-agent, or `many`, or gives more work to the sub-agent `child`."""
         if call := self.memory.calls.get(call_id):
             prompts = (abridge(task),) if task else ()
-            launch = Launch(self.provider, prompts, mode=Mode.SUBAGENT, resumes=child, session_id=child)
+            launch = Launch(self.provider, prompts, mode=Mode.SUBAGENT, resumes=child, session_id=child, repeats=many)
             self._invoke(call, call_id, InvocationKind.SUBAGENT, label, launch, call.at)
 
     def mcp(self, call_id: str, server: str, tool: str, arguments: dict[str, object]) -> None:
@@ -114,6 +129,9 @@ class CallRecorder:
         call = self.memory.calls.get(call_id)
         if call and call.launches:
             self.batch.updates.append(CallUpdate(call.number, child=child))
+
+    def pending(self, call_id: str) -> None:
+        """An open call may await approval, and the log will say when it has `started`. Say so before its command."""
 
     def started(self, at: int, call_id: str) -> None:
         """The log shows when an open call began its work, after any wait for approval."""
@@ -135,7 +153,19 @@ class CallRecorder:
         for command, launch in self._detector.mentions(text, self.session.directory):
             self._invoke(self._last_event_as_call(at), "", InvocationKind.MENTION, command, launch, at).ended_at = at
 
-    def _answered(self, call: Call, call_id: str, at: int, text: str) -> None:
+    def _edited(self, call_id: str, edits: Sequence[Edit]) -> None:
+        """A call writes files, which a later command may run."""
+
+    def _answered(
+        self,
+        call: Call,
+        call_id: str,
+        at: int,
+        text: str,
+        asked: OpenCall | None = None,
+        failed: bool = False,
+        continues: bool = False,
+    ) -> None:
         if call.searched and text and (call.launches or at - call.at >= QUICKEST_AGENT_MS):
             self.batch.outputs.append(
                 Output(call.at, at, call.draft, call_id, call.event_index, call.offset, self.offset, len(text))

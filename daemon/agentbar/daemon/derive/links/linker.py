@@ -17,6 +17,7 @@ from agentbar.daemon.derive.links.rows import AMONG, SPANS, listed
 from agentbar.daemon.derive.links.rules.evidence import last_start, weigh
 from agentbar.daemon.derive.links.rules.facts import MINUTE, Child, Claim, Offer
 from agentbar.daemon.derive.links.rules.match import Board
+from agentbar.daemon.launches.detect import Detector
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.texts import Texts
 
@@ -24,7 +25,7 @@ _UNLIST = "DELETE FROM invocations WHERE copy_id BETWEEN ? AND ? AND call_number
 
 
 class Linker:
-    def __init__(self, db: sqlite3.Connection, texts: Texts) -> None:
+    def __init__(self, db: sqlite3.Connection, texts: Texts, detector: Detector | None = None) -> None:
         self._db = db
         self._search = OutputSearch(db, texts)
 
