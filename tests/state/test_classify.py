@@ -3,7 +3,7 @@ import pytest
 from agentbar.daemon.model import Activity, Gate, OpenCall, Presence, State, Tail, Tool, Verdict
 from agentbar.daemon.state.classify import Limits, Situation, classify
 
-LIMITS = Limits(fresh=120_000, open_call=1_800_000, flush=500)
+LIMITS = Limits(fresh=120_000, open_call=1_800_000, flush=500, settle=2_000)
 WRITTEN = 1_800_000_000_000
 ALIVE, DEAD = Presence(True), Presence(False)
 WORKING = Verdict(State.RUNNING)
@@ -25,6 +25,17 @@ CASES = {
     "open call stays fresh longer": (tail(Tool.SHELL), Situation(), 1_799, "running", GUESS),
     "stale call claims nothing": (tail(Tool.EDIT, Gate.LIKELY), Situation(), 1_801, "idle", GUESS),
     "alive keeps a prompt": (tail(Tool.EDIT, Gate.LIKELY), Situation(ALIVE), 1e5, "waiting_approval", GUESS),
+    "a guess must last": (tail(Tool.EDIT, Gate.LIKELY), Situation(ALIVE), 1.9, "running", GUESS),
+    "a prompt still to come": (tail(Tool.SHELL, Gate.LIKELY), Situation(ALIVE), -30, "running", GUESS),
+    "a recorded prompt need not": (tail(Tool.EDIT, Gate.ASKED), Situation(ALIVE), 0, "waiting_approval", SURE),
+    "sub-agent yet to start": (tail(Tool.AGENT), Situation(ALIVE), 10, "running", GUESS),
+    "no surer than its child": (
+        tail(Tool.AGENT),
+        Situation(ALIVE, child=Verdict(State.RUNNING, True)),
+        9,
+        "running",
+        GUESS,
+    ),
     "allowed call": (tail(Tool.EDIT, Gate.LIKELY), Situation(Presence(True, cleared={"c"})), 5, "running", SURE),
     "headless cannot ask": (tail(Tool.EDIT, Gate.LIKELY), Situation(ALIVE, can_ask=False), 5, "running", SURE),
     "question tool": (tail(Tool.QUESTION), Situation(ALIVE), 1e5, "waiting_input", SURE),

@@ -1,18 +1,14 @@
 """The active view and its stream, through the real daemon."""
 
 import time
-from datetime import UTC, datetime, timedelta
 
 from agentbar.clients.client import Client
 from agentbar.v1 import agentbar_pb2 as pb
+from tests.state.moments import ago
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout
 
 PUSH_SECONDS = 2
-
-
-def ago(**span):
-    return datetime.now(UTC) - timedelta(**span)
 
 
 def until(stream, state):
@@ -160,3 +156,69 @@ def test_log_that_is_read_again_pins_no_old_run(world):
     stream = world.start(sync=False).watch()
 
     assert until(stream, pb.STATE_WAITING_APPROVAL).root.prompt == "Latest"
+
+
+def test_dialog_is_a_wait_only_over_an_open_call(world, spawn):
+    blocked = ClaudeSession(world.home, start=ago(minutes=1)).prompt("Blocked").bash("make")
+    picking = ClaudeSession(world.home, start=ago(minutes=1)).prompt("Picking a model").answer("Done.")
+    for session in (blocked, picking):
+        session.status("waiting", "dialog open", pid=spawn().pid)
+
+    states = [(row.root.prompt, row.state, row.estimated) for row in world.start().active_view().requests]
+
+    assert states == [("Blocked", pb.STATE_WAITING_APPROVAL, False), ("Picking a model", pb.STATE_COMPLETED, False)]
+
+
+def test_open_sessions_stand_above_those_that_have_exited(world, agent):
+    older = ClaudeSession(world.home, start=ago(hours=2)).prompt("Open").answer("Done.")
+    older.status("idle", pid=agent.pid)
+    ClaudeSession(world.home, start=ago(hours=1)).prompt("Exited").answer("Done.")
+    ClaudeSession(world.home, start=ago(hours=3), version="1.0.0").prompt("Cannot tell").answer("Done.")
+    stream = world.start().watch()
+
+    def rows():
+        roots = (request.root for request in next(stream).requests)
+        return [(run.prompt, run.session_open if run.HasField("session_open") else None) for run in roots]
+
+    assert rows() == [("Open", True), ("Exited", False), ("Cannot tell", None)]
+    agent.kill()
+    assert rows() == [("Exited", False), ("Open", False), ("Cannot tell", None)]
+
+
+def test_running_row_says_what_it_is_doing(world):
+    session, client = ClaudeSession(world.home, start=ago(minutes=1)).prompt("Work"), world.start()
+    session.status("busy")
+
+    def doing(_):
+        client.sync()
+        return client.active_view().requests[0].root.doing
+
+    assert doing(session) == "Thinking"
+    assert doing(session.bash("npm\n  test")) == "Bash: npm test"
+    assert doing(session.result("ok").answer("Done.").status("idle")) == ""
+
+
+def test_request_with_a_launch_outstanding_is_not_over(world):
+    def state(_):
+        client.sync()
+        request = client.request(parent.id)
+        return request.state, request.estimated, len(request.children)
+
+    parent = ClaudeSession(world.home, start=ago(seconds=20)).prompt("Get a review")
+    parent.bash("sleep 5; codex exec 'Review the cart module'", run_in_background=True)
+    parent.result("Running", backgroundTaskId="b1").answer("Started.").status("shell")
+    client = world.start()
+    assert state(parent) == (pb.STATE_RUNNING, False, 0)
+
+    child = Rollout(parent.clock, headless=True).prompt("Review the cart module").answer("Fine.")
+    assert state(child.save(world)) == (pb.STATE_RUNNING, False, 1)
+
+    assert state(parent.wait(5).notify("b1").answer("It is fine.").status("idle")) == (pb.STATE_COMPLETED, False, 1)
+
+
+def test_server_or_watcher_left_running_does_not_hold_its_request(world, spawn):
+    for command, began in (("npm run dev", ago(seconds=9)), ("while :; do codex exec Look; done", ago(minutes=31))):
+        session = ClaudeSession(world.home, start=began).prompt(command).bash(command, run_in_background=True)
+        session.result("Running", backgroundTaskId="b1").answer("Started.").status("shell", pid=spawn().pid)
+
+    assert [request.state for request in world.start().active_view().requests] == [pb.STATE_COMPLETED] * 2

@@ -1,5 +1,6 @@
 """The `sessions/<pid>.json` files that Claude Code and Qwen Code keep while they run."""
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +49,12 @@ class PidFilePresence(PresenceReader):
 
     def pids(self, session_id: str) -> Collection[int]:
         return [file.pid for file in self._files.get(session_id, ()) if self.alive(file)]
+
+    def pane(self, session_id: str) -> str:
+        """The tmux pane, from the likes of `work:@1.%3`."""
+        file, alive = self.process(session_id)
+        found = re.search(r"%[0-9]{1,9}\Z", file.tmux) if file and alive else None
+        return found[0] if found else ""
 
     def process(self, session_id: str, leaves_file: bool = False) -> tuple[PidFile | None, bool | None]:
         """A session's file and whether its process lives. After a crash and a resume it has two: the live one wins."""

@@ -41,6 +41,10 @@ class Broadcast:
         self._changed = asyncio.Event()
         self.ready.set()
 
+    @property
+    def active(self) -> list[Chain]:
+        return self._snapshot.active
+
     def close(self) -> None:
         self._closed = True
         self._changed.set()
@@ -80,6 +84,13 @@ class Broadcast:
             self._followers -= Counter([run_id])
             follow(frozenset(self._followers))
 
+    async def snapshots(self) -> AsyncIterator[Snapshot]:
+        await self.ready.wait()
+        while True:
+            changed = self._changed
+            yield self._snapshot
+            await self._next(changed)
+
     async def _next(self, changed: asyncio.Event) -> None:
         await changed.wait()
         if self._closed:
@@ -91,7 +102,7 @@ class Broadcast:
         return [
             chain
             for chain in self._snapshot.active
-            if (not selection.states or chain.verdict.state in selection.states)
+            if (not selection.states or chain.is_in(selection.states))
             and chain.last_at >= selection.since
             and (not selection.until or chain.root.started_at < selection.until)
             and any(map(selection.admits, chain.runs))

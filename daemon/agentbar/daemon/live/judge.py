@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from agentbar.daemon.agents.descriptor import PresenceReader
@@ -12,10 +13,12 @@ from agentbar.daemon.sources import files
 from agentbar.daemon.sources.processes import Processes
 from agentbar.daemon.state.chain import Chain, judge
 from agentbar.daemon.state.classify import Limits
+from agentbar.daemon.state.warnings import warnings_of
 
 log = logging.getLogger(__name__)
 
 FLUSH_MS = 500
+SETTLE_MS = 2_000
 
 
 class Judge:
@@ -26,8 +29,11 @@ class Judge:
             fresh=int(state.fresh_seconds * SECOND),
             open_call=int(max(state.open_call_seconds, state.fresh_seconds) * SECOND),
             flush=FLUSH_MS if runtime.clock.frozen_at is None else 0,
+            settle=SETTLE_MS if runtime.clock.frozen_at is None else 0,
         )
-        processes = Processes()
+        self.checks_processes = state.check_processes
+        self.processes = processes = Processes()
+        self._warnings = runtime.config.warnings
         self._readers: dict[tuple[str, str], PresenceReader] = {
             (root.provider.name, root.path): root.provider.presence(
                 Path(root.path), processes, runtime.catalog.home, runtime.catalog.environment
@@ -37,19 +43,35 @@ class Judge:
         }
 
     def live_sessions(self) -> set[str]:
-        sessions: set[str] = set()
-        for reader in self._readers.values():
+        return {session_id for _, session_id in self._open}
+
+    def pids(self) -> dict[tuple[str, str], list[int]]:
+        """The processes that files tie to live sessions, by agent and session."""
+        return {(agent, session): list(reader.pids(session)) for (agent, session), reader in self._open.items()}
+
+    def reader(self, run: Run) -> PresenceReader | None:
+        return self._readers.get((run.provider, run.root))
+
+    def chain(self, members: Iterable[Run]) -> Chain:
+        chain = judge(members, self._presence, self.now, self.limits, self._is_open)
+        chain.warnings = warnings_of(chain.runs, chain.verdicts, self._warnings, self.now, self.limits.open_call)
+        return chain
+
+    @cached_property
+    def _open(self) -> dict[tuple[str, str], PresenceReader]:
+        sessions: dict[tuple[str, str], PresenceReader] = {}
+        for (agent, _), reader in self._readers.items():
             try:
-                sessions.update(reader.sessions())
+                sessions.update(((agent, session_id), reader) for session_id in reader.sessions())
             except Exception:
                 log.exception("Looking for live agents under %r failed", reader.root)
         return sessions
 
-    def chain(self, members: Iterable[Run]) -> Chain:
-        return judge(members, self._presence, self.now, self.limits)
+    def _is_open(self, run: Run) -> bool:
+        return (run.provider, run.writer.id) in self._open
 
     def _presence(self, run: Run) -> Presence:
-        reader = self._readers.get((run.provider, run.root))
+        reader = self.reader(run)
         if reader is None or not run.head_stamp:
             return Presence()
         try:

@@ -1,10 +1,11 @@
 """Keeps the active view and the followed requests current, judging again only what can have changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from agentbar.daemon.clock import DAY
+from agentbar.daemon.clock import DAY, SECOND
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.model import LIVE_STATES
 from agentbar.daemon.queries.runs import Queries
@@ -12,7 +13,10 @@ from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.state.active import active_requests
 from agentbar.daemon.state.chain import Chain
 from agentbar.daemon.state.classify import is_recent
+from agentbar.daemon.state.transitions import News, Transition
+from agentbar.daemon.state.warnings import WarningKind, is_mid_turn, shared_files
 
+PASSING_WARNINGS = (WarningKind.CONTEXT, WarningKind.RATE_LIMIT)
 RESELECT_MS = 60_000  # How soon a request that has aged out of the view makes room for another.
 
 
@@ -29,6 +33,7 @@ class Snapshot(Struct, frozen=True):
     followed: dict[str, Chain | None]  # By run id; None once the run is gone.
     progress: Progress
     now: int
+    transitions: Sequence[Transition] = ()
 
 
 class Monitor:
@@ -40,10 +45,11 @@ class Monitor:
         self._followed: dict[str, str | None] = {}
         self._selected_at = 0
         self._last: Snapshot | None = None
+        self._news = News(int(runtime.config.state.long_request_seconds * SECOND))
 
     @property
     def has_live_work(self) -> bool:
-        return any(chain.verdict.state in LIVE_STATES for chain in self._chains.values())
+        return self._news.is_holding or any(chain.verdict.state in LIVE_STATES for chain in self._chains.values())
 
     def refresh(self, changed: set[str], followed: Collection[str], progress: Progress) -> Snapshot | None:
         """A new snapshot, if anything differs from the last. `changed` are the requests with new rows."""
@@ -55,18 +61,24 @@ class Monitor:
             or self._followed.keys() != set(followed)
             or abs(judge.now - self._selected_at) > RESELECT_MS
         )
+        if opened_or_closed := live_sessions ^ self._live_sessions:
+            self._volatile.update(
+                key for key, chain in self._chains.items() if any(r.writer.id in opened_or_closed for r in chain.runs)
+            )
         self._live_sessions = live_sessions
         fresh = self._select(changed, followed, judge) if moved else set()
         for request_id in list(self._volatile - fresh):
             before = self._chains[request_id]
             after = judge.chain(before.runs)
-            if after.verdicts != before.verdicts:
+            if after.verdicts != before.verdicts or after.warnings != before.warnings:
                 self._chains[request_id], moved = after, True
             if not self._is_volatile(after, judge):
                 self._volatile.discard(request_id)
         last = self._last
-        if last and not moved and last.progress == progress:
+        if last and not moved and last.progress == progress and not self._news.is_holding:
             return None
+        self._mark_clashes()
+        self._news.update(self._chains.values(), judge.now, judge.limits, progress.indexing)
         self._last = self._snapshot(progress, judge.now)
         return self._last
 
@@ -95,6 +107,7 @@ class Monitor:
         """Whether its state can change with no new line in any log."""
         return (
             chain.verdict.state in LIVE_STATES
+            or any(warning.kind in PASSING_WARNINGS for warning in chain.warnings)
             or any(run.latest and run.writer.id in self._live_sessions for run in chain.runs)
             or (
                 is_recent(chain.last_at, judge.now, judge.limits.open_call)
@@ -102,8 +115,19 @@ class Monitor:
             )
         )
 
+    def _mark_clashes(self) -> None:
+        if not self._runtime.config.warnings.shared_file:
+            return
+        live = [chain for chain in self._chains.values() if chain.verdict.state in LIVE_STATES]
+        working = (run for chain in live for run in chain.runs if is_mid_turn(run, chain.verdicts[run.id]))
+        parents = {run.id: run.origin.edge.parent_run_id for chain in live for run in chain.runs[1:] if run.origin}
+        clashes = {run.request_id: (warning,) for run, warning in shared_files(working, parents)}
+        for key, chain in self._chains.items():
+            if chain.clashes != clashes.get(key, ()):
+                self._chains[key] = replace(chain, clashes=clashes.get(key, ()))
+
     def _snapshot(self, progress: Progress, now: int) -> Snapshot:
         active = self._runtime.config.active
         shown = active_requests(self._chains.values(), now - int(active.days * DAY), active.runs_per_provider)
         followed = {run_id: self._chains.get(request_id or "") for run_id, request_id in self._followed.items()}
-        return Snapshot(shown, followed, progress, now)
+        return Snapshot(shown, followed, progress, now, self._news.transitions)

@@ -1,13 +1,16 @@
 """The states of all runs in a request, which depend on one another, and of the request as a whole."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentbar.daemon.model import LIVE_STATES, Activity, Gate, Mode, Presence, Run, State, Verdict
 from agentbar.daemon.state.classify import Limits, Situation, asking_call, classify, is_recent
+from agentbar.daemon.state.doing import doing
+from agentbar.daemon.state.outstanding import outstanding_launch
+from agentbar.daemon.state.warnings import RunWarning, WarningKind
 
 
 class Chain(Struct):
@@ -17,6 +20,8 @@ class Chain(Struct):
     verdicts: dict[str, Verdict]
     speaker: Run  # The run whose state is the request's.
     last_at: int
+    warnings: tuple[RunWarning, ...] = ()
+    clashes: tuple[RunWarning, ...] = ()  # Warnings that take other requests to see.
 
     @property
     def root(self) -> Run:
@@ -26,6 +31,17 @@ class Chain(Struct):
     def verdict(self) -> Verdict:
         return self.verdicts[self.speaker.id]
 
+    @property
+    def all_warnings(self) -> tuple[RunWarning, ...]:
+        return self.warnings + self.clashes
+
+    def has_warning(self, kind: WarningKind) -> bool:
+        return any(warning.kind is kind for warning in self.all_warnings)
+
+    def is_in(self, states: Collection[State]) -> bool:
+        """Whoever looks for failures also wants those under a parent that completed."""
+        return self.verdict.state in states or (State.FAILED in states and self.has_warning(WarningKind.FAILED_CHILD))
+
 
 def urgency(verdict: Verdict) -> tuple[int, int]:
     """Sorts the most urgent first, and of those the longest wait."""
@@ -33,7 +49,13 @@ def urgency(verdict: Verdict) -> tuple[int, int]:
     return rank, verdict.wait.since if verdict.wait else 0
 
 
-def judge(members: Iterable[Run], presence_of: Callable[[Run], Presence], now: int, limits: Limits) -> Chain:
+def judge(
+    members: Iterable[Run],
+    presence_of: Callable[[Run], Presence],
+    now: int,
+    limits: Limits,
+    is_open: Callable[[Run], bool] = lambda run: False,
+) -> Chain:
     runs, children = _in_order(members)
     presences = {run.id: presence_of(run) if run.latest else Presence() for run in runs}
     abandoned: set[str] = set()
@@ -47,7 +69,14 @@ def judge(members: Iterable[Run], presence_of: Callable[[Run], Presence], now: i
     verdicts: dict[str, Verdict] = {}
     for run in reversed(runs):
         situation = _situation(run, presences[run.id], children.get(run.id, ()), verdicts, run.id in abandoned)
-        verdicts[run.id] = _with_childs_wait(classify(run.tail, situation, now, limits), situation.child)
+        if launch := outstanding_launch(run, children.get(run.id, ()), situation.presence, now, limits):
+            situation = replace(situation, launch=launch)
+        verdict = _with_childs_wait(classify(run.tail, situation, now, limits), situation.child)
+        verdicts[run.id] = replace(
+            verdict,
+            open=None if run.mode is Mode.SUBAGENT else is_open(run) or _is_open_by_its_end(run, situation),
+            doing=doing(run.tail, bool(situation.child)) if verdict.state is State.RUNNING else "",
+        )
     speaker = min(runs, key=lambda run: urgency(verdicts[run.id]))
     return Chain(runs, verdicts, speaker, max(run.tail.last_at for run in runs))
 
@@ -109,6 +138,12 @@ def _situation(
         launcher_returned=abandoned,
         child=min(working, key=urgency, default=None),
     )
+
+
+def _is_open_by_its_end(run: Run, situation: Situation) -> bool | None:
+    """Of a session with no process to its name: False if it has exited, and None if that cannot be told."""
+    headless_and_over = not situation.can_ask and run.latest and run.tail.ending_stated
+    return False if situation.presence.alive is False or (headless_and_over and not situation.presence.alive) else None
 
 
 def _with_childs_wait(verdict: Verdict, child: Verdict | None) -> Verdict:

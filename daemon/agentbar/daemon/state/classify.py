@@ -12,6 +12,7 @@ class Limits(Struct, frozen=True):
     fresh: int
     open_call: int
     flush: int  # How long a log may trail the agent's status file.
+    settle: int = 0  # How long a guess must last before it is shown as a wait.
 
 
 class Situation(Struct, frozen=True):
@@ -23,6 +24,7 @@ class Situation(Struct, frozen=True):
     can_ask: bool = True  # It can prompt for approval, as a sub-agent does through its parent.
     launcher_returned: bool = False  # The command that ran it has ended since its last record.
     child: Verdict | None = None  # Its most urgent child that is at work.
+    launch: Verdict | None = None  # Stands in for a child that is yet to appear or to report back.
 
 
 def classify(tail: Tail, situation: Situation, now: int, limits: Limits) -> Verdict:
@@ -46,7 +48,7 @@ def classify(tail: Tail, situation: Situation, now: int, limits: Limits) -> Verd
             return Verdict(State.IDLE, True, "The call that ran it has returned, and its log has no ending.")
         if not is_recent(tail.last_at, now, limits.open_call if tail.open_calls else limits.fresh):
             return Verdict(State.IDLE, True, "The log stops without an ending.")
-    return _at_work(tail, situation)
+    return _at_work(tail, situation, now, limits)
 
 
 def is_recent(at: int, now: int, limit: int) -> bool:
@@ -92,6 +94,8 @@ def _ended(ending: State, tail: Tail, situation: Situation, now: int, limits: Li
     if child := situation.child:
         note = "Its turn has ended, but an agent that it launched is still at work."
         return Verdict(State.RUNNING, child.estimated, note)
+    if situation.launch:
+        return situation.launch
     may_wait = situation.attended and not situation.superseded and presence.alive is not False
     if may_wait and is_recent(tail.last_at, now, limits.open_call):
         if tail.proposal:
@@ -106,25 +110,27 @@ def _ended(ending: State, tail: Tail, situation: Situation, now: int, limits: Li
     return Verdict(ending, not certain, " ".join(notes))
 
 
-def _at_work(tail: Tail, situation: Situation) -> Verdict:
+def _at_work(tail: Tail, situation: Situation, now: int, limits: Limits) -> Verdict:
     presence = situation.presence
     guess = not presence.alive
     note = _FROM_LOG_ALONE if guess else ""
-    calls = [call for call in tail.open_calls.values() if call.id not in presence.cleared]
+    revised = {call.id: call for call in presence.revised}
+    calls = [revised.get(call.id, call) for call in tail.open_calls.values() if call.id not in presence.cleared]
     gated = calls if situation.can_ask else []
     for call in gated:
         if call.tool is Tool.PLAN or (call.gate is Gate.ASKED and call.tool is not Tool.QUESTION):
             return Verdict(State.WAITING_APPROVAL, guess, note, _wait(call))
     for call in gated:
-        if call.gate is Gate.LIKELY and call.tool is not Tool.QUESTION:
+        # An allowed call is over or under way within a moment. With a frozen clock, only a later time is too early.
+        if call.gate is Gate.LIKELY and call.tool is not Tool.QUESTION and now - call.at >= limits.settle:
             likely = "A call that usually needs approval is open; the log does not record the prompt."
             return Verdict(State.WAITING_APPROVAL, True, likely, _wait(call))
     for call in calls:
         if call.tool is Tool.QUESTION:
             return Verdict(State.WAITING_INPUT, guess, note, _wait(call))
     if child := situation.child:
-        return Verdict(State.RUNNING, guess and child.estimated, "It waits for an agent that it launched.")
-    if any(call.gate is Gate.UNKNOWN and call.tool is not Tool.AGENT for call in gated):
+        return Verdict(State.RUNNING, child.estimated, "It waits for an agent that it launched.")
+    if any(call.gate is not Gate.CLEAR for call in gated):
         choices = "running, waiting for approval, or dead" if guess else "running or waiting for approval"
         return Verdict(State.RUNNING, True, f"A tool call is open: it may be {choices}.")
     return Verdict(State.RUNNING, guess, note)

@@ -10,11 +10,11 @@ from agentbar.daemon.sources.files import read_small
 def _activity(file: PidFile, tail: Tail) -> Activity | None:
     if file.status == "busy":
         return Activity.BUSY
-    if file.status == "waiting" and file.waiting_for != "dialog open":
+    if file.status == "waiting" and (file.waiting_for != "dialog open" or tail.open_calls):
         asks = any(call.tool is Tool.QUESTION for call in tail.open_calls.values())
         is_input = file.waiting_for == "input needed" or (asks and file.waiting_for != "permission prompt")
         return Activity.INPUT if is_input else Activity.APPROVAL
-    # The user's own dialog can cover a running turn.
+    # With no call open, a dialog is the user's own, such as the model picker.
     is_idle = file.status in ("idle", "shell") or (file.status == "waiting" and tail.ending)
     return Activity.IDLE if is_idle else None
 
