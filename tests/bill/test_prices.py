@@ -1,22 +1,42 @@
+import json
 from datetime import UTC, datetime
 from itertools import product
 
 import genai_prices
 import pytest
 
-from agentbar.daemon.derive.prices import Prices
+from agentbar.clients import price_tables
+from agentbar.daemon.agents.batch import Usage
+from agentbar.daemon.config import Price
+from agentbar.daemon.derive.price_tables import SHIPPED, save
+from agentbar.daemon.derive.prices import NANO, Basis, Prices
 from tests.support.claude import ClaudeSession
 
 DAYS = [datetime(2025, 5, 1, tzinfo=UTC), datetime(2026, 6, 1, 12, tzinfo=UTC), datetime(2026, 12, 20, tzinfo=UTC)]
 
 
-def cost(prices, model, day, *counts):
-    return prices.cost(model, int(day.timestamp() * 1000), *counts)
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    """At the prices of whichever release of the library is installed."""
+    folder = tmp_path_factory.mktemp("prices")
+    save(folder, price_tables.bundled())
+    return Prices({}, folder)
 
 
-@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-opus-4-1", "o3", "gpt-5.5", "gemini-2.5-pro"])
-def test_agrees_with_the_price_library_by_date_and_tier(model):
-    prices = Prices({})
+def price(prices, model, day=DAYS[2], counts=(1_000, 0, 0, 0, 1_000), **terms):
+    basis, cost = prices.price(Usage(int(day.timestamp() * 1000), model, *counts, 0, **terms))
+    return basis, pytest.approx(cost / NANO)
+
+
+def test_shipped_tables_are_those_of_the_release_that_they_name():
+    shipped, bundled = json.loads(SHIPPED.read_bytes()), json.loads(price_tables.bundled())
+    assert shipped["source"] != bundled["source"] or shipped["providers"] == bundled["providers"], "run `make prices`"
+
+
+@pytest.mark.parametrize(
+    "model", ["claude-sonnet-4-5", "claude-opus-4-6", "o3", "gpt-5.6-sol", "gemini-2.5-pro", "deepseek-chat"]
+)
+def test_agrees_with_the_price_library_by_date_and_size(library, model):
     writes = [(0, 0), (9_000, 0), (9_000, 4_000)] if "claude" in model else [(0, 0)]
     for day, read, (write, long) in product(DAYS, [0, 199_900, 199_901, 400_000], writes):
         usage = genai_prices.Usage(
@@ -27,19 +47,95 @@ def test_agrees_with_the_price_library_by_date_and_tier(model):
             output_tokens=700,
         )
         expected = genai_prices.calc_price(usage, model, genai_request_timestamp=day).total_price
-        assert cost(prices, model, day, 100, read, write, long, 700) == pytest.approx(float(expected))
+        assert price(library, model, day, (100, read, write, long, 700)) == (Basis.LISTED, float(expected))
 
 
 @pytest.mark.parametrize(
-    "model", ["qwen3-coder-plus", "codex-mini-latest", "us.anthropic.claude-sonnet-4-20250514-v1:0", "openai/gpt-5"]
+    ("model", "entry"),
+    [
+        ("qwen3-coder-plus", "openrouter/qwen/qwen3-coder-plus"),
+        ("codex-mini-latest", "openai/codex-mini"),
+        ("us.anthropic.claude-sonnet-4-20250514-v1:0", "aws/regional.anthropic.claude-sonnet-4-20250514-v1:0"),
+        ("openai.gpt-5.4", "aws/openai.gpt-5.4"),
+        ("openai/gpt-5", "openrouter/openai/gpt-5"),
+        ("gateway/team/claude-opus-4-7[1m]", "anthropic/claude-opus-4-7"),
+        ("claude-4.5-sonnet-thinking", "anthropic/claude-sonnet-4-5"),
+        ("claude-4.6-opus-high-thinking", "anthropic/claude-opus-4-6"),
+        ("claude-opus-5-thinking-max", "anthropic/claude-opus-5"),
+        ("gpt-5.1-codex-max-xhigh", "openai/gpt-5.1"),
+        ("gpt-5.2-20251211", "openai/gpt-5.2"),
+        ("gemini-3-pro", "google/gemini-3-pro-preview"),
+        ("composer-2.5-fast", "cursor/composer-2.5-fast"),
+    ],
 )
-def test_finds_models_that_need_their_provider_named(model):
-    assert cost(Prices({}), model, DAYS[1], 1_000, 0, 0, 0, 1_000) > 0
+def test_finds_a_model_however_its_agent_spells_it(model, entry):
+    tariff = Prices({}).tariff(model, 0)
+    assert (tariff.basis, tariff.entry) == (Basis.LISTED, entry)
 
 
-@pytest.mark.parametrize("model", ["coder-model", "composer-1", "auto", "<synthetic>", ""])
-def test_alias_is_unpriced(model):
-    assert cost(Prices({}), model, DAYS[1], 1_000, 0, 0, 0, 1_000) is None
+@pytest.mark.parametrize(
+    ("model", "entry"),
+    [
+        ("claude-opus-5-6", "claude-opus-5-5"),
+        ("claude-opus-4-9-20260701", "claude-opus-4-8"),
+        ("claude-opus-4-10", "claude-opus-4-8"),
+        ("claude-5.1-haiku-thinking", "claude-haiku-4-5"),
+        ("us.anthropic.claude-opus-5-6-v1:0", "claude-opus-5-5"),
+        ("gpt-5.4-codex", "gpt-5.3-codex"),
+        ("gpt-6.0-terra", "gpt-5.6-terra"),
+        ("gemini-3.2-pro-preview", "gemini-3.1-pro-preview"),
+        ("qwen3.1-coder-plus", "qwen/qwen3-coder-plus"),
+    ],
+)
+def test_borrows_from_the_nearest_earlier_model_of_the_family(model, entry):
+    tariff = Prices({}).tariff(model, 0)
+    assert (tariff.basis, tariff.entry.partition("/")[2]) == (Basis.BORROWED, entry)
+
+
+@pytest.mark.parametrize(
+    "model", ["coder-model", "composer-1", "auto", "<synthetic>", "", "claude-haiku-1", "gpt-6-unheard", "a/" * 5_000]
+)
+def test_model_with_no_earlier_kin_is_unpriced(model):
+    assert not price(Prices({}), model)[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "terms", "factor", "basis"),
+    [
+        ("claude-opus-4-6", {"tier": "fast"}, 6, Basis.LISTED),
+        ("claude-opus-4-8", {"tier": "fast", "region": "us"}, 2.2, Basis.LISTED),
+        ("claude-opus-4-8", {"tier": "priority"}, 1, Basis.LISTED),
+        ("claude-opus-5-6", {"tier": "fast"}, 2, Basis.BORROWED),
+        ("gpt-5.5", {"tier": "priority"}, 2.5, Basis.LISTED),
+        ("gpt-5.5", {"tier": "flex"}, 0.5, Basis.LISTED),
+        ("gpt-5.5", {"tier": "default"}, 1, Basis.LISTED),
+        ("gpt-5-pro", {"tier": "priority"}, 2, Basis.BORROWED),
+    ],
+)
+@pytest.mark.parametrize("day", DAYS[1:])
+def test_tiers_and_regions_multiply_the_price(model, terms, factor, basis, day):
+    prices = Prices({})
+    assert price(prices, model, day, **terms) == (basis, price(prices, model, day)[1].expected * factor)
+
+
+def test_fast_in_a_name_is_the_fast_tier():
+    assert price(Prices({}), "gpt-5.4-high-fast") == (Basis.LISTED, 0.035)
+
+
+def test_searches_are_billed_apart_at_one_rate():
+    assert price(Prices({}), "claude-opus-4-6", searches=3, tier="fast") == (Basis.LISTED, 0.18 + 0.03)
+
+
+def test_sum_of_requests_is_not_taken_for_a_long_one():
+    assert price(Prices({}), "claude-sonnet-4-5", counts=(10**6, 0, 0, 0, 0), summed=True) == (Basis.LISTED, 3)
+
+
+def test_stated_cost_of_a_request_counts_only_where_there_is_no_exact_price():
+    prices = Prices({"house": Price(1, 1)})
+    assert price(prices, "claude-opus-5-6", stated=7) == price(prices, "unheard", stated=7) == (Basis.STATED, 7)
+    assert price(prices, "claude-opus-4-6", stated=7) == (Basis.LISTED, 0.03)
+    assert price(prices, "house", stated=7) == (Basis.CONFIGURED, 0.002)
+    assert not price(prices, "unheard", stated=0)[0]
 
 
 def test_unknown_is_never_zero_and_own_prices_apply_to_deleted_logs(world):

@@ -21,7 +21,7 @@ class BillingCalls(Connection):
 
     def usage(self, by: Sequence[str], where: pb.Filter | None = None) -> billing.ListUsageResponse:
         """All rows, by one or two of day, week, month, model, provider, project and session. Days are local."""
-        keys = [f"USAGE_KEY_{key.upper()}" for key in by]
+        keys = [billing.UsageKey.Value(f"USAGE_KEY_{key.upper()}") for key in by]
         request = billing.ListUsageRequest(filter=where, by=keys, utc_offsets=utc_offsets())
         whole, *rest = self._pages(self.billing_stub.ListUsage, request)
         for page in rest:

@@ -5,32 +5,58 @@ from functools import partial
 from agentbar.daemon.api import paging
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.api.cost_messages import totals_message
+from agentbar.daemon.derive.prices import Prices
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.queries.survey import survey
+from agentbar.daemon.queries.usage import Ledger, Sum
 from agentbar.daemon.trace import analysis as trace
 from agentbar.v1 import agentbar_pb2 as pb
 
 
 def analyze(answers: Answers, request: pb.AnalyzeRequest) -> pb.AnalyzeResponse:
-    selection = answers.selection(request.filter)
-    facts = answers.queries.facts(selection)
-    if selection.states:
-        lister = partial(answers.queries.run_places, selection)
-        in_state = {run.id for _, run, _ in answers.walk(lister, selection, "", paging.MAX_PAGE_SIZE)}
-        facts = [run for run in facts if run.id in in_state]
-    analysis = trace.analyze(facts)
+    db, selection = answers.queries.db, answers.selection(request.filter)
+    run_ids = runs_in_state(answers, selection)
+    runs = survey(db, selection, run_ids)
+    spent, whole = Ledger(db, prices_of(answers), selection, run_ids).grouped(["provider"]), Sum()
+    for part in spent.values():
+        whole.add(part)
+    providers = sorted({*runs.counts, *(provider for (provider,) in spent)})
     return pb.AnalyzeResponse(
-        totals=totals_message(analysis.totals),
+        totals=_totals(whole, runs.counts.total(), runs.unrecorded.total()),
         providers=[
-            pb.ProviderTotals(provider=provider, totals=totals_message(totals))
-            for provider, totals in analysis.providers.items()
+            pb.ProviderTotals(
+                provider=name, totals=_totals(spent.get((name,)), runs.counts[name], runs.unrecorded[name])
+            )
+            for name in providers
         ],
         health=pb.GraphHealth(
-            max_depth=analysis.max_depth,
-            depth_warning=analysis.depth_warning,
-            orphan_run_count=analysis.orphan_run_count,
-            unmatched_invocation_count=analysis.unmatched_invocation_count,
-            edge_count=analysis.edge_count,
+            max_depth=runs.max_depth,
+            depth_warning=trace.depth_warning(runs.max_depth),
+            orphan_run_count=runs.orphans,
+            unmatched_invocation_count=runs.unmatched_invocations,
+            edge_count=runs.edges,
         ),
-        bottleneck=_bottleneck(answers, analysis.longest.id, analysis.longest.duration) if analysis.longest else None,
+        bottleneck=_bottleneck(answers, runs.longest_id, runs.longest_duration) if runs.longest_id else None,
+    )
+
+
+def prices_of(answers: Answers) -> Prices:
+    return Prices(answers.runtime.config.prices, answers.runtime.index_path.parent)
+
+
+def runs_in_state(answers: Answers, selection: Selection) -> set[str] | None:
+    """None if any state will do."""
+    if not selection.states:
+        return None
+    lister = partial(answers.queries.run_places, selection)
+    return {run.id for _, run, _ in answers.walk(lister, selection, "", paging.MAX_PAGE_SIZE)}
+
+
+def _totals(spent: Sum | None, run_count: int, unrecorded: int) -> pb.Totals:
+    spent = spent or Sum()
+    unpriced, borrowed = list(spent.unpriced_models), spent.borrowed_models
+    return totals_message(
+        trace.Totals(run_count, spent.tokens, spent.cost, unpriced, unrecorded, spent.cost_bases, borrowed)
     )
 
 

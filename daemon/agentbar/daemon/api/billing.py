@@ -1,17 +1,158 @@
 """The methods of BillingService."""
 
+import asyncio
 import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
 import grpc
 
-from agentbar.daemon.api.asking import Asker
+from agentbar.daemon.api import paging
+from agentbar.daemon.api.analysis import prices_of, runs_in_state
+from agentbar.daemon.api.answers import Answers
+from agentbar.daemon.api.asking import Asker, Context, as_status
+from agentbar.daemon.api.cost_messages import BASES, set_cost, set_usage
+from agentbar.daemon.api.messages import set_time
+from agentbar.daemon.api.refusals import InvalidRequestError
+from agentbar.daemon.derive import price_tables
+from agentbar.daemon.derive.prices import NANO
+from agentbar.daemon.ingest.indexer import StorageError
+from agentbar.daemon.queries import usage
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.queries.usage import Key, Ledger, Sum
+from agentbar.daemon.text import one_line
 from agentbar.v1 import agentbar_pb2 as pb
+from agentbar.v1 import billing_pb2 as billing
+from agentbar.v1.billing_pb2_grpc import BillingServiceServicer, add_BillingServiceServicer_to_server
+
+PAGE_SIZE = 10_000
+MAX_OFFSETS = 200
+MAX_MODELS = 1_000
+NAMED_MODELS = 10
+TITLE_LENGTH = 120
+
+_KEYS = {number: name.removeprefix("USAGE_KEY_").lower() for name, number in billing.UsageKey.items() if number}
 
 
 def add_to(server: grpc.aio.Server, asker: Asker) -> str:
     """Returns the service's full name."""
-    return ""
+    add_BillingServiceServicer_to_server(Billing(asker), server)
+    return str(billing.DESCRIPTOR.services_by_name["BillingService"].full_name)
+
+
+class Billing(BillingServiceServicer):
+    def __init__(self, asker: Asker) -> None:
+        self._asker = asker
+
+    async def ListUsage(self, request: billing.ListUsageRequest, context: Context) -> billing.ListUsageResponse:
+        return await self._asker.ask(context, lambda answers: _list_usage(answers, request))
+
+    async def ListPrices(self, request: billing.ListPricesRequest, context: Context) -> billing.ListPricesResponse:
+        return await self._asker.ask(context, _list_prices)
+
+    async def UpdatePrices(
+        self, request: billing.UpdatePricesRequest, context: Context
+    ) -> billing.UpdatePricesResponse:
+        engine, folder = self._asker.engine, self._asker.runtime.index_path.parent
+        async with as_status(context):
+            try:
+                tables = await asyncio.to_thread(price_tables.save, folder, request.tables)
+            except price_tables.TablesError as error:
+                raise InvalidRequestError(f"{error} The prices are unchanged.") from None
+            except OSError as error:
+                raise StorageError(error.strerror) from None
+            await asyncio.wrap_future(engine.change(lambda: engine.indexer.deriver.costs.reload()))
+            return billing.UpdatePricesResponse(tables=_tables_message(tables))
 
 
 def problems(db: sqlite3.Connection) -> list[pb.Problem]:
-    return []
+    models = usage.inexact_models(db)
+    if not models:
+        return []
+    more = f" and {len(models) - NAMED_MODELS} more" if len(models) > NAMED_MODELS else ""
+    problem = pb.Problem(
+        code="no_exact_price",
+        message=f"No exact price for {', '.join(models[:NAMED_MODELS])}{more}.",
+        remedy="`agentbarctl prices` shows what is used instead. "
+        "Run `agentbarctl prices update`, or give a price under [prices] in the config.",
+        advisory=True,
+    )
+    return [problem]
+
+
+def _list_usage(answers: Answers, request: billing.ListUsageRequest) -> billing.ListUsageResponse:
+    by = [_KEYS.get(key, "") for key in request.by]
+    if len(by) not in (1, 2) or len(set(by) - {""}) != len(by):
+        raise InvalidRequestError(f"Group by one or two different keys of: {', '.join(_KEYS.values())}.")
+    offsets = [(offset.since.seconds, offset.seconds) for offset in request.utc_offsets]
+    if len(offsets) > MAX_OFFSETS or any(abs(ahead) > 86_400 for _, ahead in offsets):
+        raise InvalidRequestError(f"utc_offsets takes at most {MAX_OFFSETS} offsets, of up to a day each.")
+    (start, _), size = paging.cursor(request.page_token, (0, "")), paging.page_size(request.page_size, *[PAGE_SIZE] * 2)
+    db, selection = answers.queries.db, answers.selection(request.filter)
+    run_ids = runs_in_state(answers, selection)
+    ledger = Ledger(db, prices_of(answers), selection, run_ids)
+    groups, total = ledger.grouped(by, offsets), Sum()
+    for group in groups.values():
+        total.add(group)
+    keys = _in_order(groups, by)[start : start + size + 1]
+    rows: Iterator[billing.UsageRow] = (_row(key, groups[key]) for key in keys)
+    if "session" in by:
+        rows = _with_sessions(db, rows, keys, by.index("session"), ledger.of_children() if len(by) == 1 else {})
+    page, token = paging.fill((((number, ""), row) for number, row in enumerate(rows, start + 1)), size)
+    return billing.ListUsageResponse(
+        rows=page,
+        total=_row((), total),
+        unrecorded_run_count=usage.count_unrecorded(db, selection, run_ids),
+        next_page_token=token,
+    )
+
+
+def _in_order(groups: dict[Key, Sum], by: list[str]) -> list[Key]:
+    """Periods go by their names, and the rest by what they cost."""
+    leading: dict[str, float] = defaultdict(float)
+    if by[0] not in usage.PERIODS:
+        for key, group in groups.items():
+            leading[key[0]] -= group.spent
+    by_cost = by[-1] not in usage.PERIODS
+    return sorted(groups, key=lambda key: (leading[key[0]], key[0], -groups[key].spent * by_cost, key))
+
+
+def _row(key: Key, group: Sum) -> billing.UsageRow:
+    row = billing.UsageRow(keys=key, delegated_usd=group.delegated / NANO)
+    set_usage(row, group)
+    return row
+
+
+def _with_sessions(
+    db: sqlite3.Connection, rows: Iterator[billing.UsageRow], keys: list[Key], place: int, children: dict[str, Sum]
+) -> Iterator[billing.UsageRow]:
+    titles = usage.session_titles(db, {key[place].partition(" ")[2] for key in keys})
+    for row in rows:
+        session = row.keys[place]
+        row.provider, _, row.keys[place] = session.partition(" ")
+        row.title = one_line(titles.get(session, ""), TITLE_LENGTH)
+        if session in children:
+            set_cost(row.children_cost, children[session])
+        yield row
+
+
+def _list_prices(answers: Answers) -> billing.ListPricesResponse:
+    db, prices = answers.queries.db, prices_of(answers)
+    groups, last_uses = Ledger(db, prices, Selection()).grouped(["model"]), usage.last_uses(db)
+    reply = billing.ListPricesResponse(tables=_tables_message(prices.tables()[0]))
+    for (model,) in islice(_in_order(groups, ["model"]), MAX_MODELS):
+        tariff, message = prices.tariff(model, last_uses[model]), reply.models.add(model=model)
+        set_cost(message.cost, groups[model,])
+        set_time(message.last_used_at, last_uses[model])
+        if tariff.basis:
+            message.basis, message.entry = BASES[tariff.basis][0], tariff.entry
+            for name in billing.Rates.DESCRIPTOR.fields_by_name:
+                setattr(message.rates, name, round(getattr(tariff.steps[-1], name), 9))
+    return reply
+
+
+def _tables_message(tables: price_tables.Tables) -> billing.PriceTables:
+    message = billing.PriceTables(source=tables.source, model_count=tables.count())
+    set_time(message.time, tables.time)
+    return message

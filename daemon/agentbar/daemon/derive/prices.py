@@ -1,23 +1,40 @@
-"""What a model request costs at list prices, from the offline tables of genai-prices and the user's own."""
+"""What one model request costs, and what that figure rests on."""
 
-import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
-from typing import TYPE_CHECKING, NamedTuple
+from enum import IntFlag
+from pathlib import Path
 
+from msgspec import Struct
+
+from agentbar.daemon.agents.batch import Usage
 from agentbar.daemon.config import Price
+from agentbar.daemon.derive import price_names, price_tables
+from agentbar.daemon.derive.price_names import Match
+from agentbar.daemon.derive.price_tables import Listing, Step
 from agentbar.daemon.model import stable_id
 
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice
+NANO = 10**9  # Costs are whole billionths of a dollar, so that a sum is the same in any order.
+DEAREST = 10**6 * NANO
+REGIONAL_FACTOR = 1.1
+SEARCH_FEE = 10.0  # For a thousand, where the tables give none.
 
-METHOD_VERSION = 1  # Raise it when the same tables would give other costs.
 _HALF_HOUR_MS = 1_800_000  # No price changes at a finer boundary.
+_KEPT_TARIFFS = 2_000
+_USUAL_FACTORS = {"fast": 2.0, "priority": 2.0, "flex": 0.5, "batch": 0.5}
+_WITHDRAWN_FAST_MODES = {"claude-opus-4-6": 6.0, "claude-opus-4-7": 6.0}  # The tables list only what is on sale.
 
 
-class Rates(NamedTuple):
+class Basis(IntFlag):
+    """Stored, and in the order of the API's CostBasis."""
+
+    NONE = 0
+    LISTED = 1
+    CONFIGURED = 2
+    STATED = 4
+    BORROWED = 8
+
+
+class Rates(Struct, frozen=True, gc=False):
     """US dollars per million tokens, for requests with more than `above` input tokens."""
 
     above: int
@@ -28,101 +45,116 @@ class Rates(NamedTuple):
     output: float
 
 
+class Tariff(Struct, frozen=True, gc=False):
+    basis: int
+    steps: tuple[Rates, ...]  # The highest threshold first.
+    entry: str = ""
+    search_fee: float = SEARCH_FEE
+
+    @property
+    def exact(self) -> bool:
+        return self.basis in (Basis.LISTED, Basis.CONFIGURED)
+
+
+_UNPRICED = Tariff(Basis.NONE.value, (Rates(-1, 1, 0.1, 1.25, 2, 5),))
+"""No price, but the usual proportions, by which a stated cost is shared out."""
+
+
 class Prices:
-    def __init__(self, own: Mapping[str, Price]) -> None:
-        self._own = own
-        self._fixed: dict[str, list[Rates]] = {}
-        self._dated: dict[tuple[str, int], list[Rates]] = {}
-        self._tables: dict[int, list[Rates]] = {}
+    def __init__(self, own: Mapping[str, Price], folder: Path | None = None) -> None:
+        """`folder` may hold updated tables."""
+        self._own, self._folder = own, folder
+        self._matches: dict[str, Match | None] = {}
+        self._tariffs: dict[tuple[str, str, str, int], Tariff] = {}
 
     def version(self) -> str:
         """Stored costs hold as long as this is the same."""
-        return stable_id(METHOD_VERSION, version("genai-prices"), sorted(self._own.items()))
+        return stable_id([(each.source, each.time) for each in self.tables()], sorted(self._own.items()))
 
-    def cost(
-        self, model: str, at: int, uncached: int, cache_read: int, cache_write: int, cache_write_1h: int, output: int
-    ) -> float | None:
-        """One request's cost in US dollars, or None if its model has no price."""
-        tiers = self._fixed.get(model)
-        if tiers is None:
-            tiers = self._dated.get((model, at // _HALF_HOUR_MS)) or self._look_up(model, at)
-        for rates in tiers:
-            if uncached + cache_read + cache_write > rates.above:
-                long_writes = min(cache_write_1h, cache_write)
-                return (
-                    uncached * rates.input
-                    + cache_read * rates.cache_read
-                    + (cache_write - long_writes) * rates.cache_write
-                    + long_writes * rates.cache_write_1h
-                    + output * rates.output
-                ) / 1e6
-        return None
+    def tables(self) -> list[price_tables.Tables]:
+        return price_tables.load(self._folder)
 
-    def _look_up(self, model: str, at: int) -> list[Rates]:
-        if own := self._own.get(model.lower()):
-            tiers = self._fixed[model] = [
-                _rates(-1, own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output)
-            ]
-            return tiers
-        listed = _listed(model.lower()) if model else None
-        if listed is None:
-            return self._fixed.setdefault(model, [])
-        table = listed.get_prices(datetime.fromtimestamp(at / 1000, UTC))
-        if id(table) not in self._tables:
-            self._tables[id(table)] = _tiers(table)
-        tiers = self._tables[id(table)]
-        if isinstance(listed.prices, list):
-            self._dated[model, at // _HALF_HOUR_MS] = tiers
-        else:
-            self._fixed[model] = tiers
-        return tiers
-
-
-def _rates(
-    above: int, uncached: float, read: float | None, write: float | None, write_1h: float | None, output: float
-) -> Rates:
-    write = uncached if write is None else write
-    return Rates(
-        above, uncached, uncached if read is None else read, write, write if write_1h is None else write_1h, output
-    )
-
-
-def _tiers(table: "ModelPrice") -> list[Rates]:
-    """Highest threshold first. Empty for a model that is listed with no token prices."""
-    from genai_prices.types import TieredPrices
-
-    prices = [getattr(table, f"{name}_mtok") for name in Rates._fields[1:]]
-    thresholds = {tier.start for price in prices if isinstance(price, TieredPrices) for tier in price.tiers}
-    tiers = []
-    for above in sorted({-1, *thresholds}, reverse=True):
-        uncached, read, write, write_1h, output = (
-            float([price.base, *(tier.price for tier in price.tiers if tier.start <= above)][-1])
-            if isinstance(price, TieredPrices)
-            else price and float(price)
-            for price in prices
+    def price(self, request: Usage) -> tuple[int, int]:
+        """Its basis, and its cost in billionths of a dollar. With no basis, that is only a weight."""
+        tariff = self.tariff(request.model, request.at, request.tier, request.region)
+        if request.stated and not tariff.exact and 0 < request.stated * NANO < DEAREST:
+            return Basis.STATED.value, round(request.stated * NANO)
+        size = 0 if request.summed else request.uncached + request.cache_read + request.cache_write
+        for rates in tariff.steps:
+            if size > rates.above:
+                break
+        long_writes = min(request.cache_write_1h, request.cache_write)
+        millionths = (
+            request.uncached * rates.input
+            + request.cache_read * rates.cache_read
+            + (request.cache_write - long_writes) * rates.cache_write
+            + long_writes * rates.cache_write_1h
+            + request.output * rates.output
+            + request.searches * tariff.search_fee * 1_000
         )
-        if uncached is not None and output is not None:
-            tiers.append(_rates(above, uncached, read, write, write_1h, output))
-    return tiers
+        return tariff.basis, min(round(millionths * 1_000), DEAREST)
+
+    def tariff(self, model: str, at: int, tier: str = "", region: str = "") -> Tariff:
+        key = model, tier, region, at // _HALF_HOUR_MS
+        found = self._tariffs.get(key)
+        if found is None:
+            if len(self._tariffs) >= _KEPT_TARIFFS:
+                self._tariffs = {}
+            found = self._tariffs[key] = self._work_out(model, at, tier, region)
+        return found
+
+    def _work_out(self, model: str, at: int, tier: str, region: str) -> Tariff:
+        if model not in self._matches:
+            self._matches[model] = price_names.find(model, self.tables())
+        match = self._matches[model]
+        if own := self._own.get(model.lower()):
+            step = Step(-1, own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output)
+            factor = _tier_factor(match, tier, at)[0] * _region_factor(match, region) if match else 1
+            return Tariff(Basis.CONFIGURED.value, (_rates(step, factor),))
+        standard = match and _standard(match, at)
+        if match is None or standard is None:
+            return _UNPRICED
+        tier = "fast" if match.fast else tier
+        listing = next((each for each in match.entry.prices if tier and each.tier == tier and each.holds(at)), None)
+        factor, known = (1.0, True) if listing else _tier_factor(match, tier, at)
+        factor *= REGIONAL_FACTOR if match.regional else _region_factor(match, region)
+        return Tariff(
+            Basis.LISTED.value if known and not match.borrowed else Basis.BORROWED.value,
+            tuple(_rates(step, factor) for step in reversed((listing or standard).steps)),
+            f"{match.provider}/{match.entry.id}",
+            SEARCH_FEE if standard.searches is None else standard.searches,
+        )
 
 
-@cache
-def _listed(model: str) -> "ModelInfo | None":
-    from genai_prices.data_snapshot import get_snapshot  # A third of a second, so only once a price is needed.
+def _standard(match: Match, at: int) -> Listing | None:
+    """The last that holds, or else the first."""
+    listings = [each for each in match.entry.prices if not each.tier and each.steps[0].input is not None]
+    return next((each for each in reversed(listings) if each.holds(at)), listings[0] if listings else None)
 
-    name = model.removeprefix("models/").removesuffix("[1m]")
-    places: list[tuple[str | None, str]] = [(None, name)]
-    if re.match(r"(\w+\.)?anthropic\.", name):
-        places = [("aws", name)]
-    elif name.startswith("codex"):
-        places = [("openai", name)]
-    elif "/" in name:
-        places = [("openrouter", name)]
-    elif name.startswith("qwen"):
-        places.append(("openrouter", f"qwen/{name}"))  # The tables have no Alibaba.
-    for provider, reference in places:
-        try:
-            return get_snapshot().find_provider_model(reference, None, provider, None)[1]
-        except LookupError:
-            continue
-    return None
+
+def _tier_factor(match: Match, tier: str, at: int) -> tuple[float, bool]:
+    """How many times dearer a tier is, and whether that is known. Most tiers are older than the tables' dates."""
+    listings = [each for each in match.entry.prices if tier and each.tier == tier]
+    if listings:
+        listing = next((each for each in listings if each.holds(at)), min(listings, key=lambda each: each.since))
+        standard = _standard(match, max(at, listing.since))
+        base = standard and standard.steps[0].input
+        return ((listing.steps[0].input or 0) / base if base else 1), True
+    if tier == "fast" and match.entry.id in _WITHDRAWN_FAST_MODES:
+        return _WITHDRAWN_FAST_MODES[match.entry.id], True
+    if tier == "priority" and match.provider == "anthropic":  # Capacity that is paid for beforehand.
+        return 1, True
+    return _USUAL_FACTORS.get(tier, 1), tier not in _USUAL_FACTORS
+
+
+def _region_factor(match: Match | None, region: str) -> float:
+    """Bedrock's regions have entries of their own."""
+    return REGIONAL_FACTOR if match and match.provider != "aws" and region not in ("", "global") else 1
+
+
+def _rates(step: Step, factor: float) -> Rates:
+    uncached = step.input or 0
+    read = uncached if step.cache_read is None else step.cache_read
+    write = uncached if step.cache_write is None else step.cache_write
+    write_1h = write if step.cache_write_1h is None else step.cache_write_1h
+    return Rates(step.above, *(rate * factor for rate in (uncached, read, write, write_1h, step.output or 0)))

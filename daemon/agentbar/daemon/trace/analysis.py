@@ -1,12 +1,11 @@
-"""Totals, graph health and the bottleneck of a set of runs."""
+"""Sums of usage, and what a set of runs says of its graph and its time."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
-from agentbar.daemon.model import Mode, Tokens
+from agentbar.daemon.model import Tokens
 
 DEEPEST_SOUND_CHAIN = 3  # Edges. Beyond it, each level mostly pays to retell the task to the next.
 
@@ -17,7 +16,11 @@ class Spender(Protocol):
     @property
     def cost(self) -> float | None: ...
     @property
+    def cost_bases(self) -> int: ...
+    @property
     def unpriced_models(self) -> Sequence[str]: ...
+    @property
+    def borrowed_models(self) -> Sequence[str]: ...
 
 
 class RunFacts(Struct, gc=False):
@@ -40,17 +43,8 @@ class Totals(Struct):
     cost: float | None
     unpriced_models: list[str]
     unrecorded_run_count: int
-
-
-class Analysis(Struct):
-    totals: Totals
-    providers: dict[str, Totals]
-    max_depth: int
-    depth_warning: str
-    orphan_run_count: int
-    unmatched_invocation_count: int
-    edge_count: int
-    longest: RunFacts | None
+    cost_bases: int = 0
+    borrowed_models: Sequence[str] = ()
 
 
 def cache_hit_rate(tokens: Tokens | None) -> float | None:
@@ -67,28 +61,24 @@ def total(runs: Sequence[Spender]) -> Totals:
         sum(tokens.cache_write for tokens in counted),
         sum(tokens.output for tokens in counted),
     )
-    unpriced = sorted({model for run in runs for model in run.unpriced_models})
-    return Totals(
-        len(runs), tokens if counted else None, sum(costs) if costs else None, unpriced, len(runs) - len(counted)
-    )
-
-
-def analyze(runs: Sequence[RunFacts]) -> Analysis:
-    by_provider: dict[str, list[RunFacts]] = defaultdict(list)
+    bases = 0
     for run in runs:
-        by_provider[run.provider].append(run)
-    depth = max((run.depth for run in runs), default=0)
-    warning = f"Agents are stacked {depth} launches deep. Each level adds cost and delay, and retells the task."
-    return Analysis(
-        totals=total(runs),
-        providers={provider: total(own) for provider, own in sorted(by_provider.items())},
-        max_depth=depth,
-        depth_warning=warning if depth > DEEPEST_SOUND_CHAIN else "",
-        orphan_run_count=sum(not run.depth and run.mode in (Mode.HEADLESS, Mode.SUBAGENT) for run in runs),
-        unmatched_invocation_count=sum(run.unmatched_invocations for run in runs),
-        edge_count=sum(run.depth > 0 for run in runs),
-        longest=max(runs, key=lambda run: (run.duration, run.id), default=None),
+        bases |= run.cost_bases
+    return Totals(
+        run_count=len(runs),
+        tokens=tokens if counted else None,
+        cost=round(sum(costs), 9) if costs else None,
+        unpriced_models=sorted({model for run in runs for model in run.unpriced_models}),
+        unrecorded_run_count=len(runs) - len(counted),
+        cost_bases=bases,
+        borrowed_models=sorted({model for run in runs for model in run.borrowed_models}),
     )
+
+
+def depth_warning(depth: int) -> str:
+    if depth <= DEEPEST_SOUND_CHAIN:
+        return ""
+    return f"Agents are stacked {depth} launches deep. Each level adds cost and delay, and retells the task."
 
 
 def own_time(start: int, end: int, children: Iterable[tuple[int, int]]) -> int:

@@ -1,0 +1,199 @@
+"""Usage by period, model, agent, project and session, from the rollup."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import date, timedelta
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from agentbar.daemon.derive import model_requests
+from agentbar.daemon.derive.prices import NANO, Basis, Prices
+from agentbar.daemon.derive.spending import QUARTER_MS, Tally
+from agentbar.daemon.derive.statements import SIDE_CALLS
+from agentbar.daemon.model import Tokens
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.store.sql import ANY_OF, array
+
+Key = tuple[str, ...]
+
+PERIODS: dict[str, Callable[[date], str]] = {
+    "day": date.isoformat,
+    "week": lambda day: (day - timedelta(day.weekday())).isoformat(),
+    "month": lambda day: day.isoformat()[:7],
+}
+_COLUMNS = {
+    "model": "s.model",
+    "provider": "runs.provider",
+    "project": "runs.repository",
+    "session": "runs.provider || ' ' || runs.session_id",
+    "run": "runs.id",
+}
+_EDGE_FIELDS = ("run_id", "quarter", "model", "basis", "cost", "input", "cache_read", "cache_write", "output")
+_EDGES = f"(SELECT {', '.join(f'value ->> {n} AS {name}' for n, name in enumerate(_EDGE_FIELDS))} FROM json_each(?))"
+_NEVER = 1 << 50
+_BORROWED = Basis.BORROWED.value
+
+
+class Sum(Struct, gc=False):
+    """Money is in billionths of a dollar."""
+
+    spent: float = 0
+    delegated: float = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    cost_bases: int = 0
+    unpriced_models: tuple[str, ...] = ()
+    borrowed_models: tuple[str, ...] = ()
+
+    @property
+    def tokens(self) -> Tokens | None:
+        counts = self.input, self.cache_read, self.cache_write, self.output
+        return Tokens(*counts) if self.cost_bases or any(counts) else None
+
+    @property
+    def cost(self) -> float | None:
+        return self.spent / NANO if self.cost_bases else None
+
+    def add(self, other: "Sum") -> None:
+        self.spent += other.spent
+        self.delegated += other.delegated
+        self.input += other.input
+        self.cache_read += other.cache_read
+        self.cache_write += other.cache_write
+        self.output += other.output
+        self.cost_bases |= other.cost_bases
+        if other.unpriced_models:
+            self.unpriced_models = tuple(sorted({*self.unpriced_models, *other.unpriced_models}))
+        if other.borrowed_models:
+            self.borrowed_models = tuple(sorted({*self.borrowed_models, *other.borrowed_models}))
+
+
+class Ledger:
+    """The usage of the selected runs, or of `run_ids` among them, at the selected times."""
+
+    def __init__(
+        self, db: sqlite3.Connection, prices: Prices, selection: Selection, run_ids: Collection[str] | None = None
+    ) -> None:
+        self._db, self._prices, self._selection = db, prices, selection
+        self._since, self._until = max(selection.since, 0), selection.until or _NEVER
+        self._condition, self._arguments = selection.sql(times=False)
+        if run_ids is not None:
+            self._condition += f" AND runs.id {ANY_OF}"
+            self._arguments.append(array(run_ids))
+
+    def grouped(self, by: Sequence[str], offsets: Sequence[tuple[int, int]] = ()) -> dict[Key, Sum]:
+        """`offsets` are the time zone: from which second on it is how many ahead. A session's key has its provider."""
+        columns = [_local_day(offsets) if key in PERIODS else _COLUMNS[key] for key in by]
+        whole_quarters = -(-self._since // QUARTER_MS), self._until // QUARTER_MS - 1
+        rows = self._rows(columns, "spending", (), whole_quarters)
+        if edges := list(self._edges()):
+            rows += self._rows(columns, _EDGES, (array(edges),), (0, _NEVER))
+        names = [_period_namer(key) if key in PERIODS else str for key in by]
+        groups: dict[Key, Sum] = {}
+        for rests_on, *sums, first, second in rows:
+            part = Sum(*sums)
+            if isinstance(rests_on, int):
+                part.cost_bases = rests_on
+            elif rests_on[0] == "0":
+                part.unpriced_models = (rests_on[1:],)
+            else:
+                part.cost_bases, part.borrowed_models = _BORROWED, (rests_on[1:],)
+            key = (names[0](first), names[1](second)) if len(by) > 1 else (names[0](first),)
+            if (known := groups.setdefault(key, part)) is not part:
+                known.add(part)
+        return groups
+
+    def of_children(self) -> dict[str, Sum]:
+        """By session: what the runs that it led to spent at these times, whatever their agent or project."""
+        launches = self._db.execute(
+            f"""SELECT child_run_id, parent_run_id, {_COLUMNS["session"]}
+            FROM edges CROSS JOIN runs ON runs.id = parent_run_id"""
+        )
+        parents = {child: (parent, session) for child, parent, session in launches}
+        times = Selection(since=self._selection.since, until=self._selection.until)
+        sums: dict[str, Sum] = defaultdict(Sum)
+        for (run_id, own), spent in Ledger(self._db, self._prices, times, parents).grouped(("run", "session")).items():
+            above: dict[str, str] = {}
+            while run_id in parents and run_id not in above:
+                above[run_id], run_id = parents[run_id][1], parents[run_id][0]
+            for session in set(above.values()) - {own}:
+                sums[session].add(spent)
+        return sums
+
+    def _rows(
+        self, columns: list[str], source: str, arguments: tuple[str, ...], quarters: tuple[int, int]
+    ) -> list[Any]:
+        first, second, *_ = *columns, "NULL"
+        return self._db.execute(
+            f"""SELECT iif(basis & ~{_BORROWED}, basis, basis || s.model), total(s.cost), total(iif(depth, s.cost, 0)),
+            sum(s.input), sum(s.cache_read), sum(s.cache_write), sum(s.output), {first}, {second}
+            FROM {source} AS s JOIN runs ON runs.id = s.run_id
+            WHERE quarter BETWEEN ? AND ? AND {self._condition} GROUP BY 8, {"9, " * (len(columns) - 1)} 1""",
+            (*arguments, *quarters, *self._arguments),
+        ).fetchall()
+
+    def _edges(self) -> Iterator[tuple[object, ...]]:
+        """Where the times cut a quarter of an hour, its part is summed from the requests themselves."""
+        since, until = self._since, self._until
+        cut = [at // QUARTER_MS for at in (since, until) if at % QUARTER_MS and at != _NEVER]
+        if not cut:
+            return
+        rows = self._db.execute(
+            f"""SELECT run_id, quarter, s.model, priced_by, basis, s.cost, price
+            FROM spending AS s CROSS JOIN runs ON runs.id = run_id WHERE quarter IN (?, ?) AND {self._condition}""",
+            (cut[0], cut[-1], *self._arguments),
+        ).fetchall()
+        tally = Tally(self._prices)
+        for run_id, requests in model_requests.of_runs(self._db, {row[0] for row in rows}).items():
+            tally.count(
+                run_id, (each for each in requests if each.at // QUARTER_MS in cut and since <= each.at < until)
+            )
+        for run_id, quarter, model, priced_by, basis, cost, price in rows:
+            if priced_by == SIDE_CALLS and since <= quarter * QUARTER_MS < until:
+                yield run_id, quarter, model, basis, cost, 0, 0, 0, 0
+            elif part := tally.rows.get((run_id, quarter, model, priced_by)):
+                yield run_id, quarter, model, basis, round((cost or 0) * part[5] / (price or 1)), *part[1:5]
+
+
+def _local_day(offsets: Sequence[tuple[int, int]]) -> str:
+    """SQL for the number of the day since the epoch."""
+    earliest, *later = sorted(offsets) or [(0, 0)]
+    changes = "".join(f"WHEN quarter >= {since // 900:d} THEN {ahead:d} " for since, ahead in reversed(later))
+    return f"(quarter * 900 + CASE {changes} WHEN quarter THEN {earliest[1]:d} END) / 86400"
+
+
+def _period_namer(period: str) -> Callable[[Any], str]:
+    return cache(lambda day: "" if day is None else PERIODS[period](date(1970, 1, 1) + timedelta(day)))
+
+
+def count_unrecorded(db: sqlite3.Connection, selection: Selection, run_ids: Collection[str] | None) -> int:
+    condition, arguments = selection.sql()
+    rows = db.execute(f"SELECT runs.id FROM runs WHERE input IS NULL AND {condition}", arguments)
+    return sum(run_ids is None or run_id in run_ids for (run_id,) in rows)
+
+
+def session_titles(db: sqlite3.Connection, session_ids: Collection[str]) -> dict[str, str]:
+    """By the session's key."""
+    query = f"""SELECT {_COLUMNS["session"]},
+        iif(title != '', title, (SELECT substr(prompt, 1, 300) FROM copies WHERE copies.id = copy_id))
+        FROM runs WHERE session_id {ANY_OF} AND NOT number"""
+    return dict(db.execute(query, (array(session_ids),)))
+
+
+def last_uses(db: sqlite3.Connection) -> dict[str, int]:
+    """By model, to a quarter of an hour."""
+    return dict(db.execute(f"SELECT model, max(quarter) * {QUARTER_MS} FROM spending GROUP BY 1"))
+
+
+def inexact_models(db: sqlite3.Connection) -> list[str]:
+    """Those with usage that has no price of its own. Status asks often, so it reads one index entry a model."""
+    following = "SELECT min(model) FROM spending WHERE priced_by IN (0, 4, 8) AND model > ?"
+    models = [""]
+    while model := db.execute(following, models[-1:]).fetchone()[0]:
+        models.append(model)
+    return models[1:]

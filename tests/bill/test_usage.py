@@ -1,0 +1,104 @@
+import csv
+import io
+import random
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from itertools import permutations
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from agentbar.clients.client import AgentBarError
+from agentbar.clients.ctl.usage import KEYS
+from agentbar.v1 import agentbar_pb2 as pb
+from agentbar.v1 import billing_pb2 as billing
+from tests.support.claude import ClaudeSession
+from tests.support.codex import Rollout
+
+ZONES = {"America/New_York": "EST5EDT,M3.2.0,M11.1.0", "Asia/Kathmandu": "<+0545>-5:45"}
+
+
+def generate(world):
+    """Runs that cross midnights and a change of the clocks. Returns each request's time and output."""
+    chance, requests = random.Random(1), []
+    for number in range(12):
+        start = datetime(2026, 2, 26, tzinfo=UTC) + timedelta(hours=chance.randrange(400))
+        model = chance.choice(["claude-sonnet-4-5", "claude-opus-5-9", "house"])
+        session = ClaudeSession(world.home, cwd=f"/work/project{number % 3}", start=start, model=model).prompt("Work")
+        for _ in range(25):
+            output = chance.randrange(1, 999)
+            session.wait(chance.choice([20, 200, 9_000])).say("Text.", usage={"output_tokens": output})
+            requests.append((session.clock, output))
+    return requests
+
+
+def test_each_request_falls_on_its_local_day(world):
+    requests = generate(world)
+    world.start()
+    for zone, rule in ZONES.items():
+        world.env["TZ"] = rule
+        for key, pattern in ("day", "%Y-%m-%d"), ("month", "%Y-%m"):
+            expected = Counter()
+            for moment, output in requests:
+                expected[moment.astimezone(ZoneInfo(zone)).strftime(pattern)] += output
+            rows = world.json("usage", "--by", key, "--all")
+            assert [(row[key], row["tokens"]["output"]) for row in rows] == sorted(expected.items())
+
+
+def test_every_grouping_and_every_split_of_time_adds_up_to_the_runs(world):
+    requests = generate(world)
+    client = world.start()
+    usd, output = sum(run.cost.usd for run in client.runs()), sum(output for _, output in requests)
+    for by in (*permutations(KEYS, 1), *permutations(KEYS, 2)):
+        report = client.usage(by)
+        assert sum(row.tokens.output for row in report.rows) == report.total.tokens.output == output
+        assert sum(row.cost.usd for row in report.rows) == pytest.approx(usd) == report.total.cost.usd
+    assert (report.total.cost.unpriced_models, report.total.cost.borrowed_models) == (["house"], ["claude-opus-5-9"])
+    assert {datetime.fromisoformat(row.keys[0]).weekday() for row in client.usage(["week"]).rows} == {0}
+
+    for since, _ in requests[::29]:
+        until = since + timedelta(seconds=30)
+        periods = pb.Filter(until=since), pb.Filter(since=since, until=until), pb.Filter(since=until)
+        parts = [client.analyze(period).totals for period in periods]
+        assert parts[1].tokens.output == sum(output for moment, output in requests if since <= moment < until)
+        assert sum(part.tokens.output for part in parts) == output
+        assert sum(part.cost.usd for part in parts) == pytest.approx(usd)
+
+    request = billing.ListUsageRequest(by=[billing.USAGE_KEY_SESSION], page_size=5)
+    pages = list(client._pages(client.billing_stub.ListUsage, request))
+    assert len(pages) == 3 and [row for page in pages for row in page.rows] == list(client.usage(["session"]).rows)
+
+
+def test_session_shows_what_its_children_spent(world):
+    parent = ClaudeSession(world.home).prompt("Lead the work").bash("codex exec 'Review the cart module'")
+    child = Rollout(parent.wait(2).clock, headless=True).prompt("Review the cart module").answer(output=10_000)
+    child.save(world)
+    parent.wait(41).result("ok").answer("Done.")
+    client = world.start()
+
+    codex, claude = world.json("usage", "--by", "session", "--all")
+    assert (claude["session"], claude["provider"], claude["title"]) == (parent.id, "claude", "Lead the work")
+    assert claude["children_cost"] == codex["cost"] and codex["children_cost"] is None
+    assert (claude["delegated_usd"], codex["delegated_usd"]) == (0, codex["cost"]["usd"])
+    (alone,) = client.usage(["session"], pb.Filter(providers=["claude"])).rows
+    assert alone.children_cost.usd == codex["cost"]["usd"]
+    assert world.ctl("usage", "--all").stdout.splitlines()[1].endswith("$0.30        99%")
+
+
+def test_log_text_stays_text_in_csv(world):
+    ClaudeSession(world.home, model="=cmd|'calc'!A1").prompt('@SUM(1), "quoted"\n\x1b]0;title\x07').answer("Done.")
+    world.start()
+    output = world.ctl("usage", "--by", "model,session", "--all", "--csv").stdout
+    (row,) = csv.DictReader(io.StringIO(output))
+    assert row["model"] == row["unpriced_models"] == "'=cmd|'calc'!A1"
+    assert row["title"].startswith('\'@SUM(1), "quoted"') and "\x1b" not in output
+    assert (row["usd"], row["output"]) == ("", "50")
+
+
+def test_wrong_keys_are_refused(world):
+    client = world.start()
+    for keys in ("hour", "day,model,project"):
+        assert world.ctl("usage", "--by", keys, check=False).returncode == 2
+    with pytest.raises(AgentBarError, match="different keys"):
+        client.usage(["day", "day"])
+    assert world.json("usage") == []
