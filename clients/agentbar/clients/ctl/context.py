@@ -52,6 +52,9 @@ class Context:
         if self.status.progress.indexing and patience > 0:
             _await_index(client, patience)
             self.status = client.status()
+        for problem in self.status.problems:
+            if problem.code == "cannot_write":
+                terminal.note(f"{problem.message} {problem.remedy}")
         return client
 
     def _reach(self) -> Client:

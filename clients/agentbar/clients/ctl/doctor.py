@@ -92,7 +92,12 @@ def _index(status: pb.GetStatusResponse) -> Iterator[Check]:
     else:
         yield Check("watches", "ok", f"{wording.plural(len(found), 'folder')} watched")
     for problem in status.problems:
-        yield Check(problem.code, "problem", "\n".join([problem.message, *problem.paths]), problem.remedy)
+        yield Check(
+            problem.code,
+            "info" if problem.advisory else "problem",
+            "\n".join([problem.message, *problem.paths]),
+            problem.remedy,
+        )
 
 
 def _provider(provider: pb.ProviderStatus) -> Check:

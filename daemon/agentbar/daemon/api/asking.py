@@ -1,7 +1,6 @@
 """Passes questions to worker threads, and turns failures into status codes."""
 
 import asyncio
-import sqlite3
 import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -44,10 +43,10 @@ async def as_status(context: Context) -> AsyncIterator[None]:
     except StorageError as error:
         remedy = "Free some disk space, or see `agentbarctl service logs`."
         await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"The index cannot be written: {error}. {remedy}")
-    except sqlite3.DatabaseError as error:
-        if not database.is_corruption(error):
+    except Exception as error:
+        if not database.is_damage(error):
             raise
-        await context.abort(grpc.StatusCode.DATA_LOSS, "The index was damaged and is being rebuilt. Try again.")
+        await context.abort(grpc.StatusCode.DATA_LOSS, "The index was damaged and is being salvaged. Try again.")
 
 
 class Asker:
@@ -75,7 +74,7 @@ class Asker:
                     return question(Answers(self.runtime, Queries(local.db), texts))
             finally:
                 local.db.rollback()
-        except sqlite3.DatabaseError as error:
-            if database.is_corruption(error):
+        except Exception as error:
+            if database.is_damage(error):
                 self.engine.report_damage(generation, error)
             raise

@@ -7,6 +7,8 @@ import signal
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NoReturn
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -19,6 +21,7 @@ from agentbar.daemon.api.service import Service
 from agentbar.daemon.ingest.engine import Engine
 from agentbar.daemon.live.monitor import Snapshot
 from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.sources.files import identity
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import location
 from agentbar.v1.agentbar_pb2_grpc import add_AgentBarServiceServicer_to_server
@@ -28,10 +31,24 @@ log = logging.getLogger(__name__)
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["AgentBarService"].full_name
 GRACE_SECONDS = 0.2
+CHECK_SECONDS = 1.5
 
 
 class CannotListenError(Exception):
     pass
+
+
+class _OwnFiles:
+    """Tells when a file has been deleted or replaced under the daemon."""
+
+    def __init__(self, *paths: Path) -> None:
+        self._identities = {path: identity(path) for path in paths}
+
+    def lost(self, path: Path) -> bool:
+        return identity(path) != self._identities[path]
+
+    def claim(self, path: Path) -> None:
+        self._identities[path] = identity(path)
 
 
 async def serve(runtime: Runtime, target: str) -> None:
@@ -48,11 +65,22 @@ async def serve(runtime: Runtime, target: str) -> None:
         asker = Asker(runtime, engine)
         cleanup.callback(asker.close)
         server = await _server(asker, broadcast, stopping.set, target)
-        await server.start()
         engine.start()
         log.info("AgentBar %s listens on %s", VERSION, location.socket_path())
         _tell_systemd("READY=1")
-        await stopping.wait()
+        own = _OwnFiles(location.lock_path(), location.socket_path())
+        while not stopping.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), CHECK_SECONDS)
+            if own.lost(location.lock_path()):
+                _abandon("The state folder or its lock was deleted, so another daemon may take over.")
+            if not runtime.index_path.exists() and await _index_is_gone(engine, runtime):
+                _abandon("The index was deleted. The next start makes it again from the backup and the logs.")
+            if own.lost(location.socket_path()) and not stopping.is_set():
+                log.warning("The socket was deleted, so it is made again.")
+                await server.stop(GRACE_SECONDS)
+                server = await _server(asker, broadcast, stopping.set, target)
+                own.claim(location.socket_path())
         broadcast.close()
         await server.stop(GRACE_SECONDS)
     log.info("Stopped")
@@ -72,7 +100,20 @@ async def _server(asker: Asker, broadcast: Broadcast, shut_down: Callable[[], No
         server.add_insecure_port(target)
     except RuntimeError:
         raise CannotListenError(f"Cannot listen on {location.socket_path()}. Remove what is in its place.") from None
+    await server.start()
     return server
+
+
+async def _index_is_gone(engine: Engine, runtime: Runtime) -> bool:
+    """Asked on the indexer's thread, which itself moves the file when it salvages."""
+    await asyncio.wrap_future(engine.rescue())
+    return not runtime.index_path.exists()
+
+
+def _abandon(reason: str) -> NoReturn:
+    """An orderly exit would remove the socket and the write-ahead log, which may be a successor's by now."""
+    log.error("%s Stopping.", reason)
+    os._exit(os.EX_UNAVAILABLE)
 
 
 def _tell_systemd(message: str) -> None:

@@ -11,8 +11,9 @@ from agentbar.daemon.api.messages import set_time
 from agentbar.daemon.ingest.engine import Engine
 from agentbar.daemon.queries.counts import IndexCounts, count_index
 from agentbar.daemon.runtime import Runtime
-from agentbar.daemon.store import database
+from agentbar.daemon.store import backups, database, recovery
 from agentbar.daemon.store.sources import displayable
+from agentbar.daemon.store.sql import setting
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import location
 from agentbar.v1.release import VERSION
@@ -50,8 +51,13 @@ _PROBLEMS = {
         "Free some disk space, or see `agentbarctl service logs`. Indexing goes on by itself.",
     ),
     "index_set_aside": (
-        "A damaged index was set aside, and a new one built from the logs that still exist.",
-        "Delete the file once you no longer need it. It may hold runs whose logs are gone.",
+        "The index was damaged, and a new one was made from it. {detail}",
+        "Delete the damaged file, which clears this notice. If it happens again, check the disk.",
+    ),
+    "backup_failed": ("The facts could not be backed up: {detail}.", "Free some disk space. It is tried again hourly."),
+    "retention_paused": (
+        "The clock has jumped {detail} ahead, so `retention_days` counts from before that.",
+        "Correct the clock if it is wrong. If it is right, this ends after the daemon has run for a day.",
     ),
 }
 
@@ -71,7 +77,7 @@ class Status:
             hostname=socket.gethostname(),
             progress=progress_message(progress),
             providers=[self._provider(name, counts) for name in runtime.providers],
-            problems=[*self._problems(counts), *billing.problems(db)],
+            problems=[*self._problems(db, counts), *billing.problems(db)],
             run_count=sum(counts.runs.values()),
             invocation_count=counts.invocations,
             edge_count=counts.edges,
@@ -121,7 +127,7 @@ class Status:
             missing_file_count=files.missing,
         )
 
-    def _problems(self, counts: IndexCounts) -> Iterator[pb.Problem]:
+    def _problems(self, db: sqlite3.Connection, counts: IndexCounts) -> Iterator[pb.Problem]:
         engine, indexer, config = self._engine, self._engine.indexer, self._runtime.config
         if engine.failure:
             yield _problem("cannot_write", {str(self._runtime.index_path): engine.failure})
@@ -137,8 +143,12 @@ class Status:
                 yield _problem(code, paths, noun="folder")
         if indexer.discovery.overflowed_lately:
             yield _problem("watch_overflow", {})
-        if aside := database.set_aside(self._runtime.index_path):
-            yield _problem("index_set_aside", dict.fromkeys(map(str, aside), ""))
+        if aside := recovery.set_aside(self._runtime.index_path):
+            yield _problem("index_set_aside", dict.fromkeys(map(str, aside), setting(db, "salvage")))
+        if engine.backups.failure:
+            yield _problem("backup_failed", {str(backups.folder_of(self._runtime.index_path)): engine.backups.failure})
+        if days := engine.retention.doubted_days:
+            yield _problem("retention_paused", {str(location.config_path()): f"{days:,} day{'s' * (days != 1)}"})
 
 
 def _problem(code: str, details: Mapping[str, str], count: int = 0, noun: str = "file") -> pb.Problem:
@@ -149,5 +159,6 @@ def _problem(code: str, details: Mapping[str, str], count: int = 0, noun: str = 
         code=code,
         message=message.format(count=f"{count:,} {noun}{'s' * (count != 1)}", detail=detail),
         remedy=remedy,
+        advisory=code == "retention_paused",
         paths=list(map(displayable, details))[:MAX_PATHS],
     )

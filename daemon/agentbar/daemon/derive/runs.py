@@ -120,7 +120,9 @@ def _choose_invocations(db: sqlite3.Connection, copies: dict[str, list[_Copy]], 
             changes.invocations.add(invocation_id)
             db.execute("DELETE FROM invocations WHERE id = ?", (invocation_id,))
             db.execute(
-                "INSERT INTO invocations SELECT *, rowid FROM launches WHERE copy_id = ? AND id = ?",
+                """INSERT INTO invocations SELECT copy_id, id, call_number, run_id, kind, target, command, call_id,
+                event_index, at, ended_at, failed, child_session, launch, rowid
+                FROM launches WHERE copy_id = ? AND id = ?""",
                 (chosen, invocation_id),
             )
 

@@ -23,7 +23,8 @@ WATCHED_POLL_SECONDS = 10.0
 IDLE_TICK_SECONDS = 1.5  # The engine rests as long, so one wake-up serves it and the check for new roots.
 OVERFLOW_SHOWN_SECONDS = 600
 # A sweep rests for at least this long, and for this many times its own cost, so idle CPU stays flat.
-WATCHED_SWEEP_REST = (60.0, 3_000)
+# On macOS watchdog never says that events were lost, so only a sweep finds what they were about.
+WATCHED_SWEEP_REST = (15.0, 1_500) if sys.platform == "darwin" else (60.0, 3_000)
 UNWATCHED_SWEEP_REST = (2.0, 200)
 _APPENDS_ARE_ANNOUNCED = sys.platform != "darwin"  # FSEvents waits until the writer closes the file.
 
@@ -76,6 +77,8 @@ class Discovery:
         if hints.lost:
             self._overflow_shown_until = now + OVERFLOW_SHOWN_SECONDS
             self._asked = True
+        if hints.gap:
+            self._sweep_due, self._due = now, dict.fromkeys(self._due, now)
         self._follow(hints)
         for log in self._backlog.take_due():
             self._backlog.add(log, *log.stamp()[1:])

@@ -12,15 +12,14 @@ from queue import SimpleQueue
 
 from sqlite_utils import Database
 
-from agentbar.daemon.clock import DAY
 from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
 from agentbar.daemon.ingest.indexer import Indexer, StorageError
-from agentbar.daemon.live.judge import Judge
+from agentbar.daemon.ingest.retention import Retention
 from agentbar.daemon.live.monitor import Monitor, Progress, Snapshot
-from agentbar.daemon.queries.expiry import expired_runs
 from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
-from agentbar.daemon.store import database
+from agentbar.daemon.store import database, recovery
+from agentbar.daemon.store.backups import Backups, back_up_facts
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +28,7 @@ GATHER_SECONDS = 0.01  # Lets the rest of a burst of writes arrive.
 PROGRESS_SECONDS = 0.25
 COURTESY_SECONDS = 0.2
 RETRY_SECONDS = 2.0
-RETENTION_SECONDS = 3_600
+SALVAGE_SECONDS = 60.0  # Damage that comes back sooner is not mended by salvaging again at once.
 
 
 @dataclass
@@ -47,8 +46,8 @@ class Engine:
         self._barriers: list[_Barrier] = []
         self._queries_running = 0
         self._query_ended = threading.Condition()
-        self._stopping = False
-        self._retention_due = self._progress_due = self._courtesy_due = 0.0
+        self._stopping = self._published = False
+        self._progress_due = self._courtesy_due = 0.0
         self._followed: frozenset[str] = frozenset()
         self.progress = Progress()
         self.failure = ""
@@ -56,12 +55,16 @@ class Engine:
         self.generation = 0
         """Rises when the index is replaced, which ends older connections' use."""
         self._damage: Exception | None = None
+        self._salvaged_at = -SALVAGE_SECONDS
+        self.retention = Retention(runtime)
+        index = recovery.open_index(runtime.index_path)
+        self.backups = Backups(runtime.index_path, runtime.config.index.backups, self._backup_failed)
         try:
-            self._attach(database.open_for_writing(runtime.index_path))
-        except sqlite3.DatabaseError as error:
-            if not database.is_corruption(error):
+            self._attach(index)
+        except Exception as error:
+            if not database.is_damage(error):
                 raise
-            self._attach(database.replace_damaged(runtime.index_path, error))
+            self._attach(recovery.replace_damaged(runtime.index_path, error))
         self._thread = threading.Thread(target=self._run, name="indexer")
 
     def start(self) -> None:
@@ -72,6 +75,7 @@ class Engine:
         self._wake.set()
         if self._thread.is_alive():
             self._thread.join()
+        self.backups.stop()
         self.indexer.close()
 
     def sync(self) -> Future[None]:
@@ -80,7 +84,27 @@ class Engine:
         return done
 
     def forget(self, run_ids: list[str]) -> Future[None]:
-        return self.change(lambda: self.indexer.forget(run_ids))
+        def forget() -> None:
+            self.indexer.forget(run_ids)
+            self.backups.discard()
+            recovery.discard_set_aside(self._runtime.index_path)
+
+        return self.change(forget) if run_ids else self.sync()
+
+    def rescue(self) -> Future[None]:
+        """Back the facts up from the open index, if its file has been deleted."""
+
+        def order() -> None:
+            try:
+                if self._runtime.config.index.backups and not self._runtime.index_path.exists():
+                    self.backups.stop()
+                    back_up_facts(self.indexer.db, self._runtime.index_path)
+            finally:
+                done.set_result(None)
+
+        done = _promise()
+        self._order(order)
+        return done
 
     def rebuild(self) -> Future[None]:
         return self.change(lambda: self.indexer.rebuild())
@@ -105,7 +129,7 @@ class Engine:
         self._followed = run_ids
         self._wake.set()
 
-    def report_damage(self, generation: int, error: sqlite3.Error) -> None:
+    def report_damage(self, generation: int, error: Exception) -> None:
         def order() -> None:
             if generation == self.generation:
                 raise error
@@ -123,6 +147,10 @@ class Engine:
             with self._query_ended:
                 self._queries_running -= 1
                 self._query_ended.notify()
+
+    def _backup_failed(self, error: sqlite3.Error) -> None:
+        if database.is_damage(error):  # A backup reads every fact, so it finds what no query has met.
+            self.report_damage(self.generation, error)
 
     def _attach(self, index: Database) -> None:
         with ExitStack() as on_failure:
@@ -155,7 +183,7 @@ class Engine:
         while not self._orders.empty():
             self._orders.get()()
         self.indexer.step(self._is_disturbed)
-        self._apply_retention()
+        self._keep_house()
         self.failure = ""
         self._refresh()
         for barrier in [barrier for barrier in self._barriers if self._has_passed(barrier)]:
@@ -173,13 +201,17 @@ class Engine:
 
     def _refresh(self) -> None:
         indexer, backlog = self.indexer, self.indexer.backlog
-        if not indexer.indexing:
+        if self.failure or not indexer.indexing:
             self.progress = Progress(False)
         elif time.monotonic() >= self._progress_due or not self.progress.indexing:
             self._progress_due = time.monotonic() + PROGRESS_SECONDS
             self.progress = Progress(True, backlog.bytes_done, backlog.bytes_total)
         if snapshot := self._monitor.refresh(indexer.take_changed_requests(), self._followed, self.progress):
-            self._publish(snapshot)
+            self._show(snapshot)
+
+    def _show(self, snapshot: Snapshot) -> None:
+        self._published = True
+        self._publish(snapshot)
 
     def _has_passed(self, barrier: _Barrier) -> bool:
         """Files that change after its sweep are not waited for, so that a busy agent cannot hold it up."""
@@ -188,26 +220,31 @@ class Engine:
             barrier.ticket = indexer.backlog.tickets
         return barrier.ticket is not None and not indexer.deriving and not indexer.backlog.waits_for(barrier.ticket)
 
-    def _apply_retention(self) -> None:
-        days, clock = self._runtime.config.index.retention_days, self._runtime.clock
-        due = self._barriers or self.progress.indexing or time.monotonic() >= self._retention_due
-        if days and due and clock.frozen_at is None and not self.indexer.indexing:
-            self._retention_due = time.monotonic() + RETENTION_SECONDS
-            live_sessions = Judge(self._runtime).live_sessions()
-            if expired := expired_runs(self.indexer.db, clock.now(), int(days * DAY), live_sessions):
-                self.indexer.forget(expired)
+    def _keep_house(self) -> None:
+        indexer = self.indexer
+        if indexer.indexing:
+            return
+        self.retention.apply(indexer, at_once=bool(self._barriers or self.progress.indexing))
+        if self.backups.is_due(indexer.work.rows_written) and indexer.db.execute("SELECT 1 FROM copies").fetchone():
+            self.backups.start(indexer.work.rows_written)
 
     def _recover(self, error: Exception) -> None:
-        if database.is_corruption(error) and not self._damage:
-            self._damage = error
+        if database.is_damage(error) and not self._damage and time.monotonic() - self._salvaged_at > SALVAGE_SECONDS:
+            self._damage, self._salvaged_at = error, time.monotonic()
+            self.backups.stop()
             self.indexer.close()
             return
-        with suppress(Exception):
-            self._refresh()  # States still age, and processes still die.
         failure = str(error) if isinstance(error, StorageError) else f"{type(error).__name__}: {error}"
         if failure != self.failure:
             log.error("Indexing is paused: %s", failure, exc_info=None if isinstance(error, StorageError) else error)
-        self.failure = failure
+        self.failure, self.progress = failure, Progress(False)  # Nobody is to wait for what does not go on.
+        while self._damage and not self._orders.empty():
+            with suppress(Exception):
+                self._orders.get()()  # Each fails on the closed index, and says so.
+        with suppress(Exception):
+            self._refresh()  # States still age, and processes still die.
+        if not self._published:
+            self._show(Snapshot([], {}, self.progress, self._runtime.clock.now()))
         for barrier in self._barriers:
             barrier.done.set_exception(StorageError(failure))
         self._barriers.clear()
@@ -217,7 +254,7 @@ class Engine:
             self._wake.clear()
 
     def _replace_index(self, error: Exception) -> None:
-        self._attach(database.replace_damaged(self._runtime.index_path, error))
+        self._attach(recovery.replace_damaged(self._runtime.index_path, error))
         self._damage = None
         self.generation += 1
         for barrier in self._barriers:

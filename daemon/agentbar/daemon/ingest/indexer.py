@@ -16,10 +16,11 @@ from agentbar.daemon.derive.deriver import Deriver
 from agentbar.daemon.ingest.backlog import Backlog, Job
 from agentbar.daemon.ingest.discovery import Discovery
 from agentbar.daemon.ingest.reading import LogReader, Work
+from agentbar.daemon.ingest.upkeep import Upkeep
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.sources.watch import Watcher
 from agentbar.daemon.store.changes import Changes
-from agentbar.daemon.store.database import is_corruption
+from agentbar.daemon.store.database import is_damage
 from agentbar.daemon.store.forget import forget_runs
 from agentbar.daemon.store.sources import Sources, Trouble
 from agentbar.daemon.store.texts import Texts
@@ -47,7 +48,9 @@ class Indexer:
         self._sources = Sources(db)
         self._texts = Texts(db, runtime.catalog, runtime.detector)
         with database.atomic():
+            self._sources.retry_failed()
             self.deriver = Deriver(db, runtime, self._texts)
+        self._upkeep = Upkeep(db, runtime)
         self._rebuilding = self.deriver.next_underived() is not None
         self._unfinished = True
         self._writer = Writer(db, self.deriver)
@@ -144,7 +147,7 @@ class Indexer:
         except Exception as error:
             for job in jobs:
                 self.backlog.restart(job)
-            if isinstance(error, StorageError) or is_corruption(error):
+            if isinstance(error, StorageError | ImportError) or is_damage(error):  # None is the fault of a log.
                 raise
             self._isolate(jobs, error)
 
@@ -181,8 +184,10 @@ class Indexer:
         with self._transaction():
             deadline = time.monotonic() + STEP_SECONDS
             while (source_id := self.deriver.next_underived()) is not None and time.monotonic() < deadline:
+                self._upkeep.revise(source_id, self.deriver.changes)
                 self.deriver.replay(source_id)
         self._rebuilding = source_id is not None
+        self._wal_must_go |= not self._rebuilding
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -194,7 +199,7 @@ class Indexer:
                 self.deriver.changes.more = more = bool(self.backlog) or self._rebuilding
                 self.deriver.update()
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:
+            if is_damage(error) or error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:
                 raise
             raise StorageError(str(error)) from error
         finally:

@@ -35,10 +35,12 @@ Cursor = tuple[int, str]
 FIRST_PAGE: Cursor = (1 << 62, "")
 OPENING_LENGTH = 300
 
+_FILE_STAMP = """iif(unit = '', stamp, coalesce((SELECT whole.stamp FROM sources whole
+    WHERE (whole.folder, whole.file) = (sources.folder, sources.file) AND whole.unit = '' AND NOT whole.missing), ''))"""
 _RUNS = f"""SELECT runs.id, runs.provider, runs.session_id, number, latest, substr(prompt, 1, {OPENING_LENGTH}), title,
     runs.mode, runs.directory, model, runs.started_at, tail, event_count, changed_files,
     input, cache_read, cache_write, output, cost, unpriced, request_id, depth,
-    session, runs.copy_id, root, folder, file, iif(last_run_id = runs.id, stamp, ''), missing,
+    session, runs.copy_id, root, folder, file, iif(last_run_id = runs.id, {_FILE_STAMP}, ''), missing,
     parent_run_id, invocation_id, confidence, evidence, ambiguous,
     kind, substr(command, 1, {OPENING_LENGTH}), call_id, ended_at, launch,
     runs.branch, repository, predecessor_id, successor_id, bases, borrowed

@@ -53,3 +53,11 @@ def stamp_of(status: os.stat_result) -> str:
     # The inode comes first, where the index reads it.
     # The change time also shows a rewrite that kept the size and restored the modification time.
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};"
+
+
+def identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,16 +1,14 @@
-"""Opens the index: creates it, migrates it, refuses a newer one and sets a damaged one aside."""
+"""Opens the index: creates it, migrates it and refuses a newer one."""
 
-import logging
 import sqlite3
-import time
-from contextlib import closing, suppress
 from pathlib import Path
 
+import msgspec
+import zstandard
 from sqlite_utils import Database
 
+from agentbar.daemon.store.backups import back_up_whole
 from agentbar.daemon.store.migrations import FORMAT, migrations
-
-log = logging.getLogger(__name__)
 
 _WRITER_PRAGMAS = (
     "synchronous = NORMAL",
@@ -20,7 +18,7 @@ _WRITER_PRAGMAS = (
     "journal_size_limit = 2000000",
     "temp_store = MEMORY",
 )
-_SET_ASIDE = ".corrupt-"
+UNDECODABLE = (msgspec.DecodeError, zstandard.ZstdError)
 
 
 class NewerIndexError(Exception):
@@ -31,9 +29,11 @@ def schema_version() -> int:
     return FORMAT
 
 
-def is_corruption(error: BaseException) -> bool:
+def is_damage(error: BaseException) -> bool:
+    """A bad page, or a stored value that does not decode."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    bad_text = isinstance(error, sqlite3.OperationalError) and "Could not decode to UTF-8" in str(error)
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, UNDECODABLE) or bad_text
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
@@ -43,32 +43,11 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def replace_damaged(path: Path, error: BaseException) -> Database:
-    """Keep the damaged files under another name, since they may hold runs whose logs are gone."""
-    aside = path.with_name(f"{path.name}{_SET_ASIDE}{time.time_ns()}")
-    log.error("The index is damaged (%s). It is kept as %s, and a new one is built.", error, aside)
-    for suffix in ("-wal", "-shm", ""):
-        with suppress(FileNotFoundError):
-            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
-    database = open_for_writing(path)
-    with (
-        suppress(sqlite3.DatabaseError),
-        closing(sqlite3.connect(f"{aside.absolute().as_uri()}?mode=ro", uri=True)) as damaged,
-        database.atomic(),
-    ):
-        database.conn.executemany("INSERT INTO forgotten VALUES (?, ?)", damaged.execute("SELECT * FROM forgotten"))
-    return database
-
-
-def set_aside(path: Path) -> list[Path]:
-    return sorted(path.parent.glob(f"{path.name}{_SET_ASIDE}*[0-9]"))
-
-
 def size_on_disk(path: Path) -> int:
     return sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
 
 
-def open_for_writing(path: Path) -> Database:
+def open_for_writing(path: Path, back_up: bool = True) -> Database:
     connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
         database = Database(connection, execute_plugins=False)
@@ -81,7 +60,11 @@ def open_for_writing(path: Path) -> Database:
         database.enable_wal()
         for pragma in _WRITER_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
+        if back_up and 0 < found < FORMAT:
+            back_up_whole(connection, path, found)
         migrations.apply(database)
+        if 0 < found < FORMAT:
+            connection.execute("VACUUM")
     except BaseException:
         connection.close()
         raise

@@ -13,11 +13,13 @@ FORMAT = 2
 
 migrations = Migrations("facts")
 
+FORMAT_1 = files(__package__).joinpath("format_1.sql").read_text("utf-8")
 _FORMAT_2 = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("format_2.sql", "launches.sql"))
 _FROM_FORMAT_1 = (
     "INSERT INTO sources SELECT * FROM old_sources",
     "INSERT INTO bookmarks SELECT source_id, position, x'', x'' FROM old_bookmarks",
-    "INSERT INTO sessions SELECT old_sessions.*, provider FROM old_sessions JOIN sources ON sources.id = source_id",
+    """INSERT INTO sessions SELECT old_sessions.*, coalesce(provider, 'unknown')
+    FROM old_sessions LEFT JOIN sources ON sources.id = source_id""",
     "INSERT INTO copies SELECT *, '' FROM old_copies",
     "INSERT INTO events SELECT copy_id, first, compress(page) FROM old_events",
     "INSERT INTO usage SELECT * FROM old_usage ORDER BY rowid",

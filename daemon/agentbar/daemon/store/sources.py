@@ -97,6 +97,10 @@ class Sources:
             ),
         )
 
+    def retry_failed(self) -> None:
+        """A failure of ours may have been the installation's, so each start tries those files once more."""
+        self._db.execute("UPDATE sources SET stamp = '' WHERE problem = ? AND stamp != ''", (Trouble.FAILED,))
+
     def retire(self, source: Source) -> None:
         self._db.execute(
             "UPDATE sources SET unit = ?, missing = 1, problem = '' WHERE id = ?", (f"{_RETIRED}{source.id}", source.id)

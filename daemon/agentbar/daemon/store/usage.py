@@ -14,7 +14,7 @@ Requests = dict[int, Usage]
 """By key."""
 
 _encode = msgpack.Encoder().encode
-_decode = msgpack.Decoder(Requests).decode
+decode = msgpack.Decoder(Requests).decode
 
 
 def key_of(name: str) -> int:
@@ -28,7 +28,7 @@ def append(db: sqlite3.Connection, new: list[tuple[int, Requests]]) -> None:
 def pages(db: sqlite3.Connection, span: tuple[int, int]) -> list[tuple[int, Requests]]:
     """Those of a range of copies, as they were appended."""
     query = "SELECT copy_id, page FROM usage WHERE copy_id BETWEEN ? AND ? ORDER BY copy_id, rowid"
-    return [(copy_id, _decode(page)) for copy_id, page in db.execute(query, span)]
+    return [(copy_id, decode(page)) for copy_id, page in db.execute(query, span)]
 
 
 def load(db: sqlite3.Connection, copy_ids: Collection[int]) -> dict[int, Requests]:
@@ -36,7 +36,7 @@ def load(db: sqlite3.Connection, copy_ids: Collection[int]) -> dict[int, Request
     found: dict[int, Requests] = defaultdict(dict)
     query = f"SELECT copy_id, page FROM usage WHERE copy_id {ANY_OF} ORDER BY copy_id, rowid"
     for copy_id, page in db.execute(query, (array(copy_ids),)):
-        known, later = found[copy_id], _decode(page)
+        known, later = found[copy_id], decode(page)
         for key in known.keys() & later.keys():
             later[key].at = known[key].at
             later[key] = fullest((known[key], later[key]))

@@ -1,0 +1,161 @@
+"""Takes every readable fact out of a damaged index."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from msgspec import json, msgpack
+
+from agentbar.daemon.model import Launch, Session, Tail
+from agentbar.daemon.store import events, usage
+from agentbar.daemon.store.database import UNDECODABLE, open_for_writing
+from agentbar.daemon.store.migrations import FORMAT_1, fact_tables
+from agentbar.daemon.store.pages import Pages, Row
+
+_TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "REAL": (int, float)}
+_UNWANTED = {"settings", "_sqlite_migrations"}
+_EMPTY = msgpack.encode({})
+_CHECKS: dict[str, tuple[Callable[[Any], object], object]] = {  # How to decode a column, and what may stand in for it.
+    "copies.tail": (msgpack.Decoder(Tail).decode, _EMPTY),
+    "copies.changed_files": (json.Decoder(list[str]).decode, "[]"),
+    "sessions.session": (msgpack.Decoder(Session).decode, None),
+    "usage.page": (usage.decode, None),
+    "launches.launch": (msgpack.Decoder(Launch).decode, None),
+    "events.page": (events.decode, None),
+}
+
+
+class _Table:
+    def __init__(self, db: sqlite3.Connection, name: str, compressed: bool) -> None:
+        columns = db.execute("SELECT name, type, pk FROM pragma_table_info(?)", (name,)).fetchall()
+        keys = [place for place, (_, _, key) in enumerate(columns) if key]
+        self._alias = keys[0] if len(keys) == 1 and columns[keys[0]][1] == "INTEGER" else None
+        self._types: list[Any] = [_TYPES[kind] for _, kind, _ in columns]
+        checks = {key: check for key, check in _CHECKS.items() if compressed or key != "events.page"}
+        self._checks = {n: checks[key] for n, column in enumerate(columns) if (key := f"{name}.{column[0]}") in checks}
+        self._db, self._insert = db, f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(columns))})"
+        self.damaged = False
+
+    def fits(self, row: Row) -> bool:
+        values = self._values(row)
+        return len(values) == len(self._types) and all(map(isinstance, values, self._types))
+
+    def take(self, row: Row) -> None:
+        if not self.fits(row):
+            self.damaged = True
+            return
+        values = self._values(row)
+        for place, (decode, stand_in) in self._checks.items():
+            try:
+                decode(values[place])
+            except (*UNDECODABLE, UnicodeDecodeError):
+                self.damaged, values[place] = True, stand_in
+        if None not in values:
+            self._db.execute(self._insert, values)
+
+    def _values(self, row: Row) -> list[Any]:
+        return [row[0] if place == self._alias else value for place, value in enumerate(row[1])]
+
+
+def copy_facts(damaged: Path, target: Path) -> list[str]:
+    """Make `target` from the readable rows. Returns the tables that lost some."""
+    with ExitStack() as stack:
+        wal = Path(f"{damaged}-wal")
+        pages = Pages(
+            stack.enter_context(damaged.open("rb")), stack.enter_context(wal.open("rb")) if wal.exists() else None
+        )
+        roots = dict(_roots(pages))
+        old = "link_sightings" in roots or ("runs" in roots and not roots.keys() & {"launches", "titles", "underived"})
+        db = sqlite3.connect(target, isolation_level=None) if old else open_for_writing(target).conn
+        stack.enter_context(closing(db))
+        if old:
+            db.executescript(FORMAT_1)
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+        tables = {name: _Table(db, name, not old) for name in names if old or name in set(fact_tables()) - _UNWANTED}
+        db.execute("BEGIN")
+        _copy(pages, roots, tables)
+        db.execute("COMMIT")
+    return [name for name, table in tables.items() if table.damaged]
+
+
+def _roots(pages: Pages) -> Iterator[tuple[str, int]]:
+    """The schema's own rows are known by their shape, so its first page may be the lost one."""
+    for number in pages.table_leaves():
+        for _, values in pages.rows(number):
+            if list(map(type, values[:4])) != [str, str, str, int] or len(values) != 5:
+                break
+            if values[0] == "table" and values[3]:
+                yield values[1], values[3]
+
+
+def _copy(pages: Pages, roots: dict[str, int], tables: dict[str, _Table]) -> None:
+    reached: set[int] = set()
+    torn = [table for name, table in tables.items() if name not in roots]
+    for name, root in roots.items():
+        numbers, whole = pages.tree(root)
+        reached.update(numbers)
+        if table := tables.get(name):
+            garbled = pages.garbled_rows
+            for number in numbers:
+                for row in pages.rows(number):
+                    table.take(row)
+            table.damaged |= not whole or pages.garbled_rows > garbled
+            torn += [table] * (not whole)
+    # Leaves below a lost page belong to the torn table that their rows fit. Freed pages are blank.
+    for number in set(pages.table_leaves()) - reached if torn else ():
+        rows = list(pages.rows(number))
+        for table in torn:
+            if all(map(table.fits, rows)):
+                for row in rows:
+                    table.take(row)
+
+
+def fill_from_backup(db: sqlite3.Connection, backup: Path) -> None:
+    """Add the rows that are lacking, of each source that is lost or has not been read anew since."""
+    db.execute("ATTACH ? AS backup", (str(backup),))
+    try:
+        db.execute("BEGIN")
+        db.execute(
+            """CREATE TEMP TABLE unchanged AS SELECT old.id
+            FROM backup.sources old LEFT JOIN main.sources new USING (id)
+            WHERE new.id IS NULL OR (new.name, new.version, new.born) = (old.name, old.version, old.born)
+            AND (old.stamp = new.stamp OR new.unit = '' AND new.known > 1)"""
+        )
+        for name in set(fact_tables()) - _UNWANTED - {"bookmarks"}:
+            columns = {column for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", (name,))}
+            source = {"sources": "id", "copies": "id >> 32", "sessions": "source_id"}.get(name)
+            source = source or ("copy_id >> 32" if "copy_id" in columns else None)
+            where = f"WHERE {source} IN unchanged" if source else ""
+            lacking = f"SELECT * FROM backup.{name} {where}" + " EXCEPT SELECT * FROM main.usage" * (name == "usage")
+            db.execute(f"INSERT OR IGNORE INTO main.{name} {lacking}")
+        db.execute("COMMIT")
+    finally:
+        db.rollback()
+        db.execute("DROP TABLE IF EXISTS temp.unchanged")
+        db.execute("DETACH backup")
+
+
+def mend(db: sqlite3.Connection) -> int:
+    """Make the rows consistent, so that a lost one takes no other with it. Returns the runs known to be lost."""
+    db.execute(
+        """INSERT OR IGNORE INTO sources (id, provider, root, folder, file, unit, name, rank, missing)
+        SELECT copies.id >> 32, coalesce(agent, 'unknown'), x'', x'', x'', 'lost ' || (copies.id >> 32), '', 0, 1
+        FROM copies LEFT JOIN sessions ON source_id = copies.id >> 32"""
+    )
+    for source_id, provider, session_id, run_id, _ in db.execute(
+        """SELECT sources.id, provider, session_id, run_id, max(copies.id)
+        FROM copies JOIN sources ON sources.id = copies.id >> 32 WHERE run_id != ''
+        AND (sources.id, session_id) NOT IN (SELECT source_id, id FROM sessions) GROUP BY 1, 3"""
+    ).fetchall():
+        row = source_id, session_id, msgpack.encode(Session(session_id)), run_id, provider
+        db.execute("INSERT INTO sessions VALUES (?, ?, ?, ?, ?)", row)
+    orphaned = "copy_id NOT IN (SELECT id FROM copies)"
+    (lost,) = db.execute(f"SELECT count(DISTINCT copy_id) FROM events WHERE {orphaned}").fetchone()
+    for name in fact_tables():
+        if db.execute("SELECT 1 FROM pragma_table_info(?) WHERE name = 'copy_id'", (name,)).fetchone():
+            db.execute(f"DELETE FROM {name} WHERE {orphaned}")
+    for name in ("sessions", "bookmarks"):
+        db.execute(f"DELETE FROM {name} WHERE source_id NOT IN (SELECT id FROM sources)")
+    return int(lost)
