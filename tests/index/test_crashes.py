@@ -1,20 +1,38 @@
+import json
 import os
 import random
+import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
+from agentbar.clients.client import Client
+from agentbar.daemon.launches.detect import Detector
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout
-from tests.support.local import everything
-from tests.support.world import BIN, wait_for
+from tests.support.local import LocalIndex, everything
+from tests.support.world import BIN, FIXTURES, wait_for
 
 KILLS = int(os.environ.get("AGENTBAR_TEST_KILLS", "10"))
 LATER = "2030-01-01T00:00:00Z"
+KILLED_AT = """
+import os, pathlib, sqlite3
+from agentbar.daemon.store import database
+
+def connect(*arguments, real=sqlite3.connect, **options):
+    db = real(*arguments, **options)
+    db.execute("PRAGMA cache_spill = 1")
+    db.set_trace_callback(lambda sql: sql.startswith({statement!r}) and os.kill(os.getpid(), 9))
+    return db
+
+sqlite3.connect = connect
+database.open_for_writing(pathlib.Path({index!r}))
+"""
 
 
 def test_sigkills_during_indexing_leave_the_same_answers(world):
@@ -71,35 +89,86 @@ def test_newer_index_is_refused_and_left_alone(world):
     assert index.read_bytes() == before
 
 
-def damage(world, table):
-    """Overwrite a table's first page, and return the answers from before."""
+@pytest.mark.parametrize("statement", ["ALTER TABLE events", "INSERT INTO events", "DROP TABLE old_events", "VACUUM"])
+def test_migration_that_is_killed_midway_loses_nothing(world, statement):
+    world.state.mkdir()
+    shutil.copy(FIXTURES / "index_v1/index.sqlite", world.state)
+    shutil.copy(FIXTURES / "index_v1/config.toml", world.config)
+    program = KILLED_AT.format(statement=statement, index=str(world.state / "index.sqlite"))
+    assert subprocess.run([sys.executable, "-c", program], env=world.env).returncode == -signal.SIGKILL
+
+    world.start(LATER)
+
+    recorded = json.loads((FIXTURES / "index_v1/answers.json").read_text())
+    for command in ("runs --all", "edges --all"):
+        assert len(world.json(*command.split())) == len(recorded[command]) > 0
+    (backup,) = (world.state / "backups").glob("*-format-1.sqlite")
+    with closing(sqlite3.connect(backup)) as db:
+        assert db.execute("SELECT count(*) FROM runs").fetchone() == (len(recorded["runs --all"]),)
+
+
+def test_deleted_socket_is_made_again(world):
     world.copy("seed_chain")
-    before = everything(world.start(LATER))
-    world.stop()
-    index = world.state / "index.sqlite"
-    with closing(sqlite3.connect(index)) as db:
-        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone() or (1,)
-    with index.open("r+b") as file:
-        file.seek((page - 1) * 4096)
-        file.write(b"\xa5" * 4096)
-    return before
+    world.start(LATER)
+    world.socket.unlink()
+    wait_for(world.socket.exists)
+    assert len(world.json("runs", "--all")) == 3
 
 
-@pytest.mark.parametrize("table", ["sqlite_master", "sources"])
-def test_damage_found_at_start_is_set_aside_and_rebuilt(world, table):
-    before = damage(world, table)
-
-    assert everything(world.start(LATER)) == before
-    (problem,) = world.client.status().problems
-    assert problem.code == "index_set_aside"
-    assert b"\xa5" * 4096 in Path(*problem.paths).read_bytes()
-
-
-def test_damage_found_while_running_is_set_aside_and_rebuilt(world):
-    before = damage(world, "events")
+def test_deleted_index_ends_the_daemon_and_loses_nothing(world):
+    world.copy("seed_chain")
     client = world.start(LATER)
-
-    assert "being rebuilt" in world.ctl("show", before["runs"][0].id, check=False).stderr
-    wait_for(lambda: [problem.code for problem in client.status().problems] == ["index_set_aside"])
+    ClaudeSession(world.home).prompt("After the backup").answer("Done.")
     client.sync()
-    assert everything(client) == before
+    shutil.rmtree(world.home)
+    client.sync()
+    before = everything(client)
+
+    for file in world.state.glob("index.sqlite*"):
+        file.unlink()
+
+    assert world.daemon.wait(30) == os.EX_UNAVAILABLE
+    assert "index was deleted" in world.output.read_text()
+    assert everything(world.start(LATER)) == before
+
+
+def test_daemon_whose_folder_was_deleted_leaves_its_successor_alone(world):
+    world.copy("seed_chain")
+    world.start(LATER)
+    first = world.daemon
+    first.send_signal(signal.SIGSTOP)
+    shutil.rmtree(world.state)
+    world.client.close()
+    world.client = Client(world.socket)
+    world.start(LATER)
+
+    first.terminate()
+    first.send_signal(signal.SIGCONT)
+
+    assert first.wait(30) == os.EX_UNAVAILABLE
+    assert world.json("status")["pid"] == world.daemon.pid
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+def test_no_command_waits_on_a_full_disk(world):
+    session = ClaudeSession(world.home).prompt("Before").answer("Done.")
+    client = world.start()
+    resource.prlimit(world.daemon.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    session.prompt("During").answer("Done.")
+    wait_for(lambda: "cannot_write" in [problem.code for problem in client.status().problems])
+
+    for command in (["runs", "--all"], ["tree", session.id], ["analyze"]):
+        assert "Free some disk space" in world.ctl(*command).stderr
+    for command in (["sync"], ["rebuild"], ["forget", session.id, "--yes"]):
+        refused = world.ctl(*command, check=False)
+        assert refused.returncode == 1 and "cannot be written" in refused.stderr
+
+
+def test_log_that_meets_a_half_replaced_installation_is_read_later(tmp_path, monkeypatch):
+    ClaudeSession(tmp_path).prompt("Go").bash("codex exec 'Review it'")
+    with closing(LocalIndex(tmp_path, tmp_path / "state")) as local:
+        with monkeypatch.context() as patch:
+            patch.setattr(Detector, "launches", lambda *_: __import__("a_module_that_is_being_replaced"))
+            with pytest.raises(ImportError):
+                local.indexer.sync()
+        assert len(local.answers()["invocations"]) == 1

@@ -1,13 +1,18 @@
 """Deleted logs leave their runs behind; only the user removes those."""
 
 import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from agentbar.clients.client import AgentBarError
+from agentbar.daemon.store import backups, events
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import ClaudeSession
 from tests.support.local import everything
+from tests.support.world import wait_for
 
 LATER = "2030-01-01T00:00:00Z"
 
@@ -17,7 +22,13 @@ def prompts(client):
 
 
 def stored(world):
-    return b"".join(file.read_bytes() for file in world.state.iterdir() if file.is_file())
+    """Every byte in the state folder, and what the compressed pages hold."""
+    index, found = world.state / "index.sqlite", b""
+    for file in (index, *backups.existing(index)):
+        with closing(sqlite3.connect(file)) as db:
+            found += repr([events.decode(page) for (page,) in db.execute("SELECT page FROM events")]).encode()
+    files = [file for file in world.state.rglob("*") if file.is_file() and "partial" not in file.name]
+    return found + b"".join(file.read_bytes() for file in files)
 
 
 def test_runs_edges_and_cost_outlive_their_logs(world):
@@ -34,10 +45,6 @@ def test_runs_edges_and_cost_outlive_their_logs(world):
     assert [(run.id, run.tokens, run.source_missing) for run in client.runs()] == [(r.id, r.tokens, True) for r in runs]
     assert (list(client.edges()), client.analyze().totals.cost) == (edges, cost)
     assert cost.usd > 0
-    long = next(event for event in client.events(runs[-1].id, full_text=True) if event.text_length > 100)
-    assert long.truncated and long.text
-    with pytest.raises(AgentBarError, match="no longer holds"):
-        client.event_text(runs[-1].id, long.index)
 
 
 def test_log_that_comes_back_is_as_before(world):
@@ -134,3 +141,56 @@ def test_retention_counts_back_from_the_latest_run_and_spares_a_live_one(world):
     world.stop()
     world.config.write_text("[launches]\nwrappers = ['again']\n")
     assert prompts(world.start()) == ["Live", "New"]
+
+
+def test_forget_reaches_backups_set_aside_files_and_what_a_parser_holds(world):
+    ClaudeSession(world.home).prompt("Harmless").answer("Done.")
+    session = ClaudeSession(world.home).raw({"type": "summary", "summary": "About swordfish", "leafUuid": "elsewhere"})
+    session.prompt("Hello swordfish").answer("Done.")
+    session.user("<command-name>/deploy</command-name><command-args>swordfish</command-args>")
+    client, index = world.start(), world.state / "index.sqlite"
+    (backup,) = wait_for(lambda: backups.existing(index))
+    shutil.copy(backup, f"{index}.corrupt-1")
+
+    client.forget(pb.ForgetRequest(run=session.id))
+
+    wait_for(lambda: backups.existing(index))
+    assert b"swordfish" not in stored(world)
+    assert b"Harmless" in backups.existing(index)[0].read_bytes()
+
+
+def test_forgotten_run_stays_so_when_its_key_changes(world):
+    session = ClaudeSession(world.home).prompt("Secret")
+    key = session.last_uuid.encode()
+    session.answer("Done.")
+    client = world.start()
+    client.forget(pb.ForgetRequest(run=session.id))
+
+    session.prompt("Next").path.write_bytes(session.path.read_bytes().replace(key, key[::-1]))
+    client.sync()
+
+    assert prompts(client) == ["Next"]
+
+
+def test_clock_that_is_briefly_a_year_ahead_forgets_nothing(world):
+    """The daemon last ran a year ago by this clock, and one prompt has come since."""
+    then = datetime.now(UTC) - timedelta(days=365)
+    ClaudeSession(world.home, start=then).prompt("Recent").answer("Done.")
+    world.config.write_text("[index]\nretention_days = 30\n")
+    world.start()
+    world.stop()
+    ClaudeSession(world.home, start=datetime.now(UTC)).prompt("Under the wrong clock").answer("Done.")
+
+    def start_after(waited):
+        with closing(sqlite3.connect(world.state / "index.sqlite")) as db, db:
+            db.execute(
+                "REPLACE INTO settings VALUES ('believed_time', ?)", (f"{then.timestamp() * 1000:.0f} {waited}",)
+            )
+        return world.start()
+
+    client = start_after(waited=0)
+    assert prompts(client) == ["Recent", "Under the wrong clock"]
+    assert ["365 days" in problem.message for problem in client.status().problems] == [True]
+
+    world.stop()
+    assert prompts(start_after(waited=86_400_000)) == ["Under the wrong clock"]

@@ -6,11 +6,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from agentbar.clients.client import AgentBarError
+from agentbar.daemon.sources.watch import Watcher
 from tests.support.claude import ClaudeSession
 from tests.support.tools import missing, require
 from tests.support.world import wait_for
@@ -101,6 +104,31 @@ def test_watch_limit_falls_back_to_polling(world):
     appears(client, "After")
     assert "max_user_watches" in problems(client)["watch_failed"].remedy
     assert not client.status().providers[0].roots[0].watched
+
+
+@linux_only
+def test_watch_limit_that_is_reached_after_the_start_falls_back_to_polling(world):
+    ClaudeSession(world.home).prompt("Before")
+    client = in_user_namespace(world, "echo 4 > /proc/sys/user/max_inotify_watches")
+    assert not problems(client)
+    for number in range(6):
+        (world.home / f".claude/projects/p{number}").mkdir()
+    wait_for(lambda: "watch_failed" in problems(client))
+
+    ClaudeSession(world.home, cwd="/work/new").prompt("After")
+
+    appears(client, "After")
+
+
+def test_windows_drive_under_wsl_is_polled(tmp_path, monkeypatch):
+    for name in ("c", "home"):
+        (tmp_path / name).mkdir()
+    mounts = [SimpleNamespace(mountpoint="/", fstype="ext4"), SimpleNamespace(mountpoint=f"{tmp_path}/c", fstype="9p")]
+    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(release="6.6.87.2-microsoft-standard-WSL2"))
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
+    with closing(Watcher({f"{tmp_path}/c": True, f"{tmp_path}/home": True}, True, lambda: None)) as watcher:
+        watcher.arm()
+        assert [watcher.covers(f"{tmp_path}/{name}") for name in ("c", "home")] == [False, True]
 
 
 @linux_only
