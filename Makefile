@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= protos
 
-.PHONY: demo test lint stubs bench
+.PHONY: demo test lint stubs prices bench
 
 demo: .venv/.base
 	@$(BIN)/agentbarctl demo
@@ -19,6 +19,9 @@ stubs: .venv/.dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iprotos \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) \
 		$(wildcard protos/agentbar/v1/*.proto)
+
+prices: .venv/.base
+	$(BIN)/python -m agentbar.clients.price_tables > daemon/agentbar/daemon/derive/prices.json
 
 bench: .venv/.base
 	$(BIN)/python -m bench $(ARGS)

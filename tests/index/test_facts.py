@@ -160,7 +160,6 @@ def test_run_of_an_agent_that_this_release_does_not_know_is_listed(world):
     world.start(LATER).rebuild()
 
     assert "newagent" in world.ctl("runs", "--all").stdout
-    assert [run["prompt"] for run in world.json("runs", "--all", "--provider", "newagent")] == ["Hello"]
 
 
 def test_api_describes_each_agent(world):

@@ -90,7 +90,6 @@ def test_runs_whose_logs_are_gone_survive_a_page_that_held_no_fact(world, name):
 
     client = world.start(LATER, sync=False)
     world.ctl("rebuild", check=False)
-    wait_for(lambda: world.ctl("runs", "--all", check=False).returncode == 0)
     client.sync()
 
     assert everything(client) == before
@@ -104,9 +103,8 @@ def test_backup_fills_in_a_lost_page_and_the_status_says_so(world):
     overwrite(index, root_page(index, "events"), b"\xa5")
     client = world.start(LATER)
 
-    assert "being salvaged" in world.ctl("show", before["runs"][0].id, check=False).stderr
-    (problem,) = wait_for(lambda: [found for found in client.status().problems if found.code == "index_set_aside"])
-    client.sync()
+    assert before["runs"][0].prompt[:20] in world.ctl("show", before["runs"][0].id).stdout
+    (problem,) = [found for found in client.status().problems if not found.advisory]
 
     assert everything(client) == before
     assert "could not be read: steps. The backup filled in" in problem.message
@@ -120,8 +118,6 @@ def test_damaged_value_costs_no_run_and_hangs_nothing(world, column):
     with closing(sqlite3.connect(world.state / "index.sqlite")) as db, db:
         db.execute(f"UPDATE {table} SET {name} = ?", ("{" if name == "changed_files" else b"\xc1",))
     world.start(LATER, sync=False)
-
-    wait_for(lambda: world.ctl("runs", "--all", check=False).returncode == 0)
 
     assert [run["id"] for run in world.json("runs", "--all")] == [run.id for run in before["runs"]]
 

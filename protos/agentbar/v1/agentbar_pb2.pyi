@@ -964,7 +964,9 @@ class Filter(_message.Message):
     SESSION_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     project: _builtins.str
-    """An absolute directory, which takes in those below it, or a folder's name."""
+    """An absolute directory, which takes in those below it and its worktrees,
+    or a folder's name in any letter case.
+    """
     text: _builtins.str
     """Words in the title or the prompt: its first and last 2,000 characters, or in
     the active view its first 300.
@@ -972,7 +974,7 @@ class Filter(_message.Message):
     request: _builtins.str
     """Only the request that this run belongs to."""
     session: _builtins.str
-    """Only this session: its id or a prefix of it."""
+    """Only this session: its id, one of its runs' ids, or a unique prefix of either."""
     branch: _builtins.str
     @_builtins.property
     def providers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -2244,6 +2246,11 @@ class Bottleneck(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     OWN_DURATION_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
+    CHILDREN_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    UNKNOWN_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> Global___Run: ...
     @_builtins.property
@@ -2252,16 +2259,33 @@ class Bottleneck(_message.Message):
     def own_duration(self) -> _duration_pb2.Duration:
         """The part of `duration` in which none of its children was at work."""
 
+    @_builtins.property
+    def model(self) -> _duration_pb2.Duration:
+        """Where `duration` went, as in a Timeline. The five add up to it."""
+
+    @_builtins.property
+    def tools(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def children(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def waiting(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def unknown(self) -> _duration_pb2.Duration: ...
     def __init__(
         self,
         *,
         run: Global___Run | None = ...,
         duration: _duration_pb2.Duration | None = ...,
         own_duration: _duration_pb2.Duration | None = ...,
+        model: _duration_pb2.Duration | None = ...,
+        tools: _duration_pb2.Duration | None = ...,
+        children: _duration_pb2.Duration | None = ...,
+        waiting: _duration_pb2.Duration | None = ...,
+        unknown: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "own_duration", b"own_duration", "run", b"run"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "duration", b"duration", "model", b"model", "own_duration", b"own_duration", "run", b"run", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "own_duration", b"own_duration", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "duration", b"duration", "model", b"model", "own_duration", b"own_duration", "run", b"run", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

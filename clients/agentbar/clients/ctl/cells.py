@@ -79,8 +79,7 @@ def usage(subject: pb.Run | pb.Totals) -> str:
 
 
 def explained_cost(cost: pb.Cost) -> str:
-    unpriced = f": no price for {', '.join(cost.unpriced_models)}" if cost.unpriced_models else ""
-    return money.cost(cost) + (" at list prices" if cost.HasField("usd") else "") + unpriced
+    return money.explained(cost)
 
 
 def waiting(wait: pb.Wait, now: float) -> str:

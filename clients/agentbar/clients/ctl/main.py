@@ -32,7 +32,12 @@ _SECTIONS = {
         "analyze": "ctl.analyze",
         "export": "otlp.command",
     },
-    "List the history": {"runs": "ctl.listings", "edges": "ctl.listings", "invocations": "ctl.listings"},
+    "List the history": {
+        "usage": "ctl.usage",
+        "runs": "ctl.listings",
+        "edges": "ctl.listings",
+        "invocations": "ctl.listings",
+    },
     "Set up and maintain": {
         "demo": "ctl.demo",
         "service": "service.command",
@@ -40,6 +45,7 @@ _SECTIONS = {
         "sync": "ctl.status",
         "rebuild": "ctl.status",
         "doctor": "ctl.doctor",
+        "prices": "ctl.prices",
         "forget": "ctl.forget",
         "completion": "ctl.completion",
     },

@@ -87,7 +87,11 @@ def _usage(tokens: pb.Tokens) -> Attributes:
 
 
 def _cost(cost: pb.Cost) -> Attributes:
-    return {"agentbar.cost.usd": cost.usd, "agentbar.cost.partial": cost.partial}
+    return {
+        "agentbar.cost.usd": cost.usd,
+        "agentbar.cost.partial": cost.partial,
+        "agentbar.cost.borrowed": bool(cost.borrowed_models),
+    }
 
 
 def _edge(edge: pb.Edge) -> Attributes:

@@ -167,6 +167,7 @@ class Recorder(CallRecorder):
         self._attach(edits)
         if call := self.open_calls.get(call_id):
             call.summary = ", ".join(paths)[:SUMMARY_LENGTH]
+        self._edited(call_id, edits)
 
     def result(
         self,
@@ -194,7 +195,7 @@ class Recorder(CallRecorder):
         call = self.memory.calls.get(call_id)
         if call is None:
             return
-        self._answered(call, call_id, at, text)
+        self._answered(call, call_id, at, text, answered, failed, continues)
         if (call.files or edits) and not failed:
             self.changed([*call.files, *(path for edit in edits for path in (edit.path, edit.moved_to))])
         if not continues:

@@ -35,13 +35,12 @@ class Answers:
         self.judge = Judge(runtime)
 
     def view_selection(self, where: pb.Filter) -> Selection:
-        request_id = self.queries.resolve(where.request)[1] if where.request else ""
-        return filters.selection(where, self.runtime.providers, request_id)
+        return filters.resolved(where, self.runtime.providers, self.queries)
 
     def selection(self, where: pb.Filter) -> Selection:
         """States are judged run by run, so a filter on live ones is first narrowed to what can be live."""
         selection, judge = self.view_selection(where), self.judge
-        if selection.states and selection.states.issubset(LIVE_STATES):
+        if selection.states.intersection(LIVE_STATES):
             lively = self.queries.possibly_live_requests(judge.now - judge.limits.open_call, judge.live_sessions())
             return replace(selection, among=tuple(lively))
         return selection
@@ -88,7 +87,7 @@ class Answers:
         items = (
             (at, messages.request_message(chain, self.runtime.providers))
             for at, _, chain in found
-            if not selection.states or chain.verdict.state in selection.states
+            if not selection.states or chain.is_in(selection.states)
         )
         requests, token = paging.fill(items, size)
         return pb.ListRequestsResponse(requests=requests, next_page_token=token)

@@ -60,8 +60,17 @@ class Asker:
 
     async def ask(self, context: Context, question: Callable[[Answers], _T]) -> _T:
         async with as_status(context):
-            with self.engine.giving_way():
-                return await asyncio.get_running_loop().run_in_executor(self._workers, self._answer, question)
+            try:
+                return await self._in_worker(question)
+            except Exception as error:
+                if not database.is_damage(error):
+                    raise
+            await asyncio.wrap_future(self.engine.sync())  # It salvages the index first.
+            return await self._in_worker(question)
+
+    async def _in_worker(self, question: Callable[[Answers], _T]) -> _T:
+        with self.engine.giving_way():
+            return await asyncio.get_running_loop().run_in_executor(self._workers, self._answer, question)
 
     def _answer(self, question: Callable[[Answers], _T]) -> _T:
         local, generation = self._local, self.engine.generation

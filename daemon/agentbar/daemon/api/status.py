@@ -13,7 +13,6 @@ from agentbar.daemon.queries.counts import IndexCounts, count_index
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.store import backups, database, recovery
 from agentbar.daemon.store.sources import displayable
-from agentbar.daemon.store.sql import setting
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import location
 from agentbar.v1.release import VERSION
@@ -77,7 +76,7 @@ class Status:
             hostname=socket.gethostname(),
             progress=progress_message(progress),
             providers=[self._provider(name, counts) for name in runtime.providers],
-            problems=[*self._problems(db, counts), *billing.problems(db)],
+            problems=[*self._problems(counts), *billing.problems(db)],
             run_count=sum(counts.runs.values()),
             invocation_count=counts.invocations,
             edge_count=counts.edges,
@@ -127,7 +126,7 @@ class Status:
             missing_file_count=files.missing,
         )
 
-    def _problems(self, db: sqlite3.Connection, counts: IndexCounts) -> Iterator[pb.Problem]:
+    def _problems(self, counts: IndexCounts) -> Iterator[pb.Problem]:
         engine, indexer, config = self._engine, self._engine.indexer, self._runtime.config
         if engine.failure:
             yield _problem("cannot_write", {str(self._runtime.index_path): engine.failure})
@@ -143,8 +142,8 @@ class Status:
                 yield _problem(code, paths, noun="folder")
         if indexer.discovery.overflowed_lately:
             yield _problem("watch_overflow", {})
-        if aside := recovery.set_aside(self._runtime.index_path):
-            yield _problem("index_set_aside", dict.fromkeys(map(str, aside), setting(db, "salvage")))
+        if (aside := recovery.set_aside(self._runtime.index_path)) and not engine.salvaging:
+            yield _problem("index_set_aside", dict.fromkeys(map(str, aside), engine.salvage_account))
         if engine.backups.failure:
             yield _problem("backup_failed", {str(backups.folder_of(self._runtime.index_path)): engine.backups.failure})
         if days := engine.retention.doubted_days:

@@ -32,7 +32,7 @@ class Deriver:
         if setting(db, "derived") != f"{self._version}.{self._schema_size()}":
             self.start_over()
         self.costs = Costs(db, runtime.config, runtime.index_path.parent)
-        self._linker = Linker(db, texts)
+        self._linker = Linker(db, texts, runtime.detector)
 
     def start_over(self) -> None:
         """Empty the derived tables. `replay` fills them again, the latest sources first."""

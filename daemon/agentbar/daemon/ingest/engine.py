@@ -20,6 +20,7 @@ from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.store import database, recovery
 from agentbar.daemon.store.backups import Backups, back_up_facts
+from agentbar.daemon.store.sql import setting
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,10 @@ class Engine:
                 raise
             self._attach(recovery.replace_damaged(runtime.index_path, error))
         self._thread = threading.Thread(target=self._run, name="indexer")
+
+    @property
+    def salvaging(self) -> bool:
+        return self._damage is not None
 
     def start(self) -> None:
         self._thread.start()
@@ -157,6 +162,7 @@ class Engine:
             on_failure.callback(index.close)
             self.indexer = Indexer(index, self._runtime, self._wake.set)
             on_failure.pop_all()
+        self.salvage_account = setting(index.conn, "salvage")
         self._monitor = Monitor(self._runtime, Queries(index.conn))
 
     def _order(self, order: Callable[[], None]) -> None:

@@ -112,6 +112,11 @@ class Indexer:
             with self._transaction():
                 pass
 
+    def index_words(self) -> None:
+        """Live appends only queue their runs for the search index."""
+        with self._transaction():
+            search.catch_up(self.db)
+
     def rebuild(self) -> None:
         with self._transaction():
             self._changed_requests.update(found for (found,) in self.db.execute("SELECT id FROM runs WHERE depth = 0"))

@@ -27,7 +27,6 @@ from agentbar.daemon.model import (
 from agentbar.daemon.queries.selection import Selection
 from agentbar.daemon.store import events
 from agentbar.daemon.store.sql import ANY_OF, array
-from agentbar.daemon.trace.analysis import RunFacts
 
 Cursor = tuple[int, str]
 """A place in a list that is ordered by time and id, latest first."""
@@ -36,7 +35,7 @@ FIRST_PAGE: Cursor = (1 << 62, "")
 OPENING_LENGTH = 300
 
 _FILE_STAMP = """iif(unit = '', stamp, coalesce((SELECT whole.stamp FROM sources whole
-    WHERE (whole.folder, whole.file) = (sources.folder, sources.file) AND whole.unit = '' AND NOT whole.missing), ''))"""
+    WHERE (whole.folder, whole.file, whole.unit) = (sources.folder, sources.file, '') AND NOT whole.missing), ''))"""
 _RUNS = f"""SELECT runs.id, runs.provider, runs.session_id, number, latest, substr(prompt, 1, {OPENING_LENGTH}), title,
     runs.mode, runs.directory, model, runs.started_at, tail, event_count, changed_files,
     input, cache_read, cache_write, output, cost, unpriced, request_id, depth,
@@ -115,10 +114,15 @@ class Queries:
 
     def request_places(self, selection: Selection, after: Cursor, limit: int) -> list[Place]:
         condition, arguments = selection.sql(times=False)
+        has_member = (
+            f"roots.id IN (SELECT request_id FROM runs WHERE {condition})"
+            if selection.narrow
+            else f"EXISTS (SELECT 1 FROM runs WHERE runs.request_id = roots.id AND {condition})"
+        )
         return self._places(
             f"""SELECT request_last_at, id, id, id FROM runs AS roots
             WHERE request_last_at >= ? AND +started_at < ? AND (request_last_at, id) < (?, ?)
-            AND EXISTS (SELECT 1 FROM runs WHERE runs.request_id = roots.id AND {condition})
+            AND {has_member}
             ORDER BY 1 DESC, 2 DESC LIMIT ?""",
             (selection.since, selection.until or FIRST_PAGE[0], *after, *arguments, limit),
         )
@@ -158,20 +162,6 @@ class Queries:
         wanted = {index for index in indexes if index >= max(start, 0)}
         found = self.events(copy_id, min(wanted)) if wanted else ()
         return islice((event for event in found if event.index in wanted), len(wanted))
-
-    def facts(self, selection: Selection) -> list[RunFacts]:
-        condition, arguments = selection.sql()
-        rows = self.db.execute(
-            f"""SELECT id, provider, mode, depth, iif(started_at, max(last_at - started_at, 0), 0),
-            (SELECT count(*) FROM invocations
-                WHERE run_id = runs.id AND kind != 'mention' AND {_UNMATCHED}),
-            cost, unpriced, input, cache_read, cache_write, output FROM runs WHERE {condition}""",
-            arguments,
-        )
-        return [
-            RunFacts(run_id, provider, mode, depth, duration, unmatched, _tokens(counts), cost, unpriced.splitlines())
-            for run_id, provider, mode, depth, duration, unmatched, cost, unpriced, *counts in rows
-        ]
 
     def latest_requests(self, provider: str, since: int, limit: int) -> list[str]:
         rows = self.db.execute(

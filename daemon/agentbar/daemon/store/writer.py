@@ -105,7 +105,7 @@ class Writer:
                 draft.prompt, draft.answer, draft.changed_files, draft.tail = "", "", [], Tail()
                 if not self._session(source_id, draft.session.id):
                     draft.session.title = ""
-        memory.calls = {key: call for key, call in memory.calls.items() if call.run_id not in forgotten}
+        memory.forget(forgotten)
 
     def _session(self, source_id: int, session_id: str) -> tuple[bytes, str] | None:
         query = "SELECT session, last_run_id FROM sessions WHERE source_id = ? AND id = ?"
