@@ -12,28 +12,25 @@ def attached(hook: Attachment, at: int, out: Recorder) -> None:
     blocking = hook.blocking_error or Blocking()
     if command := hook.command or blocking.command:
         output = "\n".join(filter(None, (hook.stdout, hook.stderr, blocking.blocking_error)))
-        _fired(at, hook.firing, hook.hook_event, command, round(hook.duration_ms), output, out)
+        out.hook(at, hook.hook_event, command, output, started_at=at - round(hook.duration_ms))
     if hook.type == "hook_stopped_continuation" and hook.hook_event not in _STOPS:
         stopped(hook.message or "A hook stopped the turn.", at, out)
 
 
 def summarised(record: Record, at: int, out: Recorder) -> None:
-    """All the hooks that ran when the turn ended. Older versions do not time them."""
-    output = "\n".join(map(str, record.hook_errors or ()))
+    """The hooks that started together when the turn ended. Older versions do not time them."""
+    fired, output = record.hook_infos or [], "\n".join(map(str, record.hook_errors or ()))
     since_answer = max(at - out.tail.last_at, 0)
-    for hook in record.hook_infos or ():
-        duration = since_answer if hook.duration_ms is None else round(hook.duration_ms)
-        _fired(at, record.firing, "Stop", hook.command, duration, output, out)
+    durations = [since_answer if hook.duration_ms is None else round(hook.duration_ms) for hook in fired]
+    for hook, duration in zip(fired, durations, strict=True):
+        started_at = at - max(durations)
+        out.hook(started_at + duration, "Stop", hook.command, output, started_at=started_at)
 
 
-def begun(progress: Progress, firing: str, at: int, out: Recorder) -> None:
+def begun(progress: Progress, at: int, out: Recorder) -> None:
     """Older versions write a hook when it starts, and nothing when it ends."""
     if progress.hook_event not in _STOPS:
-        _fired(at, firing, progress.hook_event, progress.command, 0, "", out)
-
-
-def _fired(at: int, firing: str, event: str, command: str, duration: int, output: str, out: Recorder) -> None:
-    out.hook(at, event, command, output, started_at=at - duration)
+        out.hook(at, progress.hook_event, progress.command, started_at=at)
 
 
 def stopped(reason: str, at: int, out: Recorder) -> None:

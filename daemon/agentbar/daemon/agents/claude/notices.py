@@ -54,7 +54,7 @@ def attachment(attached: Attachment, tools: Tools, at: int, out: Recorder) -> No
 def progress(record: Record, data: Progress, tools: Tools, at: int, out: Recorder) -> None:
     call_id = record.parent_tool_use_id
     if data.type == "hook_progress":
-        hooks.begun(data, record.firing, at, out)
+        hooks.begun(data, at, out)
     elif data.type in ("bash_progress", "mcp_progress", "agent_progress") and call_id in out.open_calls:
         tools.started(call_id, out)
         out.wake(at)

@@ -212,8 +212,9 @@ class ClaudeParser(LineParser, omit_defaults=True):
     def _describe(self, record: Record, out: Recorder) -> None:
         session, entrypoint = out.session, record.entrypoint
         self.tools.permission_mode = record.permission_mode or self.tools.permission_mode
-        self.tools.marks_starts = at_least(record.version, FIRST_WITH_STATUS_FILE)
-        session.leaves_presence = entrypoint in ("cli", "sdk-cli") and self.tools.marks_starts
+        is_recent = at_least(record.version, FIRST_WITH_STATUS_FILE)
+        self.tools.marks_starts = is_recent and not self.pieces
+        session.leaves_presence = entrypoint in ("cli", "sdk-cli") and is_recent
         if entrypoint and not (self.pieces or session.parent_session):
             session.mode = Mode.HEADLESS if entrypoint.startswith(("sdk", "mcp")) else Mode.INTERACTIVE
 

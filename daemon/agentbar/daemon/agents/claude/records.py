@@ -137,7 +137,6 @@ class Attachment(Struct, gc=False, rename="camel"):
     origin: Origin | None = None
     identity: Identity | None = None
     hook_event: str = ""
-    firing: str = field(default="", name="toolUseID")
     command: str = ""
     duration_ms: float = 0
     stdout: str = ""
@@ -215,7 +214,6 @@ class Record(Struct, gc=False, rename="camel"):
     agent_name: str = ""
     tool_ends_turn: bool = False
     plan_content: str = ""
-    firing: str = field(default="", name="toolUseID")
     hook_infos: list[HookInfo] | None = None
     compact_metadata: Compaction | None = None
     cost: float | None = field(default=None, name="costUSD")

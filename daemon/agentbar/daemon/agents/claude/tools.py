@@ -47,7 +47,7 @@ def server_block(block: Block, at: int, out: Recorder) -> None:
 
 class Tools(Struct, omit_defaults=True):
     permission_mode: str = ""
-    marks_starts: bool = False  # This version writes `call-started`.
+    marks_starts: bool = False  # This log has `call-started` lines, which a sub-agent's never does.
     counts_searches: bool = False  # Responses have reported web searches themselves.
     started_early: list[str] = field(default_factory=list)  # Calls whose start was written before the call itself.
     tasks: dict[str, str] = field(default_factory=dict)  # The call behind each background task.
@@ -125,8 +125,9 @@ class Tools(Struct, omit_defaults=True):
                 out.finish(at, call_id)
 
     def _shell(self, block: Block, command: str, directory: str, at: int, out: Recorder) -> None:
-        gate = self._gate(block.id, out)
-        out.call(at, block.id, block.name, command, _SHELL, gate)
+        out.call(at, block.id, block.name, command, _SHELL, self._gate(block.id, out))
+        if self.marks_starts and block.id not in self.started_early:  # An SDK's host can ask in a headless run too.
+            out.pending(block.id)
         out.command(block.id, command, directory)
         if opens_pull_request(command):
             self.opening_pull_request = block.id
@@ -143,7 +144,7 @@ class Tools(Struct, omit_defaults=True):
         named = _WORKFLOW_NAME.search(script[:2_000])
         title = text_of(arguments, "name") or (named[1] if named else text_of(arguments, "scriptPath"))
         out.call(at, block.id, block.name, script or as_text(arguments), gate=self._gate(block.id, out))
-        out.delegate(block.id, f"Workflow {title}".rstrip(), "")
+        out.delegate(block.id, f"Workflow {title}".rstrip(), "", many=True)
 
     def _follow(self, block: Block, arguments: Arguments, at: int, out: Recorder) -> None:
         """What a call means for other agents and for earlier calls."""

@@ -14,8 +14,8 @@ _TRAILER_LENGTH = 400
 
 def command_failed(output: str) -> bool:
     trailer = _TRAILER.search(output[-_TRAILER_LENGTH:])
-    endings = {trailer["code"], trailer["signal"]} if trailer else set()
-    return bool(endings - {None, "0", "(none)"} or _STOPPED.match(output))
+    endings = {ending.strip() for ending in trailer.groups("0")} if trailer else set()
+    return bool(endings - {"0", "(none)"} or _STOPPED.match(output))
 
 
 def subagent_failed(output: str) -> bool:
