@@ -257,6 +257,8 @@ class _NodeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NodeKind.Val
     NODE_KIND_MESSAGE: _NodeKind.ValueType  # 7
     NODE_KIND_SYSTEM_NOTE: _NodeKind.ValueType  # 8
     NODE_KIND_APPROVAL_WAIT: _NodeKind.ValueType  # 9
+    NODE_KIND_FOLD: _NodeKind.ValueType  # 10
+    """A stretch of routine steps. Only with `fold`."""
 
 class NodeKind(_NodeKind, metaclass=_NodeKindEnumTypeWrapper):
     """What a node of the graph stands for."""
@@ -274,6 +276,8 @@ NODE_KIND_THOUGHT: NodeKind.ValueType  # 6
 NODE_KIND_MESSAGE: NodeKind.ValueType  # 7
 NODE_KIND_SYSTEM_NOTE: NodeKind.ValueType  # 8
 NODE_KIND_APPROVAL_WAIT: NodeKind.ValueType  # 9
+NODE_KIND_FOLD: NodeKind.ValueType  # 10
+"""A stretch of routine steps. Only with `fold`."""
 Global___NodeKind: _TypeAlias = NodeKind  # noqa: Y015
 
 class _LinkKind:
@@ -1968,6 +1972,9 @@ class GraphNode(_message.Message):
     INVOCATION_ID_FIELD_NUMBER: _builtins.int
     LINKS_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
+    FOLD_FIELD_NUMBER: _builtins.int
+    LAUNCH_FAILED_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stays the same as the request grows. A run's node has the run's id."""
     kind: Global___NodeKind.ValueType
@@ -1983,6 +1990,10 @@ class GraphNode(_message.Message):
     invocation, how many launches of that call found no child.
     """
     invocation_id: _builtins.str
+    launch_failed: _builtins.bool
+    """On a child's run node: the call that launched it ended in an error."""
+    path: _builtins.str
+    """The file that a call reads or edits; the first, if there are several."""
     @_builtins.property
     def event_indexes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The events behind it: a call and its results, or collapsed thoughts. On a
@@ -1998,6 +2009,10 @@ class GraphNode(_message.Message):
     @_builtins.property
     def run(self) -> Global___Run:
         """Set on a run's node, without `changed_files`."""
+
+    @_builtins.property
+    def fold(self) -> Global___Fold:
+        """Set on a fold, whose `count` is its steps and whose `detail` counts them by name."""
 
     def __init__(
         self,
@@ -2016,14 +2031,50 @@ class GraphNode(_message.Message):
         invocation_id: _builtins.str = ...,
         links: _abc.Iterable[Global___GraphLink] | None = ...,
         run: Global___Run | None = ...,
+        fold: Global___Fold | None = ...,
+        launch_failed: _builtins.bool = ...,
+        path: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fold", b"fold", "run", b"run", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "count", b"count", "detail", b"detail", "event_indexes", b"event_indexes", "id", b"id", "invocation_id", b"invocation_id", "kind", b"kind", "label", b"label", "lane", b"lane", "links", b"links", "run", b"run", "run_id", b"run_id", "state", b"state", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "count", b"count", "detail", b"detail", "event_indexes", b"event_indexes", "fold", b"fold", "id", b"id", "invocation_id", b"invocation_id", "kind", b"kind", "label", b"label", "lane", b"lane", "launch_failed", b"launch_failed", "links", b"links", "path", b"path", "run", b"run", "run_id", b"run_id", "state", b"state", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GraphNode: _TypeAlias = GraphNode  # noqa: Y015
+
+@_typing.final
+class Fold(_message.Message):
+    """A stretch of up to 500 routine steps of one run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_EVENT_INDEX_FIELD_NUMBER: _builtins.int
+    LAST_EVENT_INDEX_FIELD_NUMBER: _builtins.int
+    EDIT_COUNT_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    first_event_index: _builtins.int
+    """The events at which its first and its last step begin."""
+    last_event_index: _builtins.int
+    edit_count: _builtins.int
+    """How many of its steps edit a file."""
+    @_builtins.property
+    def duration(self) -> _duration_pb2.Duration: ...
+    def __init__(
+        self,
+        *,
+        first_event_index: _builtins.int = ...,
+        last_event_index: _builtins.int = ...,
+        edit_count: _builtins.int = ...,
+        duration: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "edit_count", b"edit_count", "first_event_index", b"first_event_index", "last_event_index", b"last_event_index"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Fold: _TypeAlias = Fold  # noqa: Y015
 
 @_typing.final
 class GraphLink(_message.Message):
@@ -2035,11 +2086,14 @@ class GraphLink(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     CHILD_RUN_ID_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
     from_node_id: _builtins.str
     kind: Global___LinkKind.ValueType
     child_run_id: _builtins.str
     """For a launch or return: the child, whose `parent` is the edge."""
     confidence: Global___Confidence.ValueType
+    column: _builtins.int
+    """For a return: the column at which the child has merged, which may lie before this node."""
     def __init__(
         self,
         *,
@@ -2047,10 +2101,11 @@ class GraphLink(_message.Message):
         kind: Global___LinkKind.ValueType = ...,
         child_run_id: _builtins.str = ...,
         confidence: Global___Confidence.ValueType = ...,
+        column: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_run_id", b"child_run_id", "confidence", b"confidence", "from_node_id", b"from_node_id", "kind", b"kind"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_run_id", b"child_run_id", "column", b"column", "confidence", b"confidence", "from_node_id", b"from_node_id", "kind", b"kind"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2063,20 +2118,32 @@ class GetGraphRequest(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    FOLD_FIELD_NUMBER: _builtins.int
+    INSIDE_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     page_size: _builtins.int
     """In nodes: 2,000 if unset, and at most that."""
     page_token: _builtins.str
+    fold: _builtins.bool
+    """Fold each stretch of routine steps into one node. Prompts, launches,
+    approvals, failures and the last steps of a run stay out.
+    """
+    @_builtins.property
+    def inside(self) -> Global___Fold:
+        """Answer with the steps inside this fold of `run` alone, in columns from 0."""
+
     def __init__(
         self,
         *,
         run: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        fold: _builtins.bool = ...,
+        inside: Global___Fold | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["inside", b"inside"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fold", b"fold", "inside", b"inside", "page_size", b"page_size", "page_token", b"page_token", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
