@@ -47,6 +47,7 @@ class Home(RuleBasedStateMachine):
         self.home = self.folder / "home"
         self.whole = dict(RECORDINGS)
         self.length = dict.fromkeys(RECORDINGS, 0)
+        self.longest = dict.fromkeys(RECORDINGS, 0)
         self.path = {name: self.home / name for name in RECORDINGS}
         self.index = LocalIndex(self.home, self.folder / "state", self.watch)
 
@@ -74,6 +75,7 @@ class Home(RuleBasedStateMachine):
     def truncate(self, name, share):
         if self.length[name] and name.endswith(".jsonl"):
             path = self.plain(name)
+            self.longest[name] = max(self.longest[name], self.length[name])
             self.length[name] = round(self.length[name] * share)
             os.truncate(path, self.length[name])
 
@@ -124,7 +126,15 @@ class Home(RuleBasedStateMachine):
         self.index = LocalIndex(self.home, self.folder / "state", self.watch)
 
     @rule()
+    def derive_again(self):
+        self.index.indexer.rebuild()
+
+    @rule()
     def equals_a_rebuild(self):
+        for name, longest in self.longest.items():  # What was cut off a log stays in the index, so it is put back.
+            if longest > self.length[name]:
+                with self.plain(name).open("ab") as file:
+                    self.length[name] += file.write(self.whole[name][self.length[name] : longest])
         with tempfile.TemporaryDirectory() as state, closing(LocalIndex(self.home, state)) as fresh:
             assert pformat(self.index.answers()).splitlines() == pformat(fresh.answers()).splitlines()
 

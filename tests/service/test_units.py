@@ -3,10 +3,12 @@
 import plistlib
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from agentbar.clients.client import AgentBarError
+from agentbar.clients.service.job import directory_variables
 from agentbar.clients.service.launchd import Launchd
 from agentbar.clients.service.systemd import Systemd
 from tests.support.tools import require
@@ -25,6 +27,7 @@ def python(monkeypatch, tmp_path):
         f'#!/bin/sh\nprintf "%s\\n" "$CODEX_HOME" "$*" > {tmp_path}/part\nmv {tmp_path}/part {tmp_path}/ran\n'
     )
     program.chmod(0o755)
+    directory_variables()
     monkeypatch.setattr(sys, "executable", str(program))
     monkeypatch.setenv("CODEX_HOME", f"/{AWKWARD}")
     return program
@@ -69,6 +72,15 @@ def test_the_plists_give_back_what_was_put_in(python):
     assert daemon["EnvironmentVariables"] == menubar["EnvironmentVariables"] == {"CODEX_HOME": f"/{AWKWARD}"}
     assert daemon["KeepAlive"] == {"SuccessfulExit": False}
     assert (daemon["Label"], menubar["Label"]) == (manager.path.stem, manager.menubar_path.stem)
+
+
+@pytest.mark.parametrize("folder", ["Documents", "Desktop", "Downloads", "Library/Mobile Documents"])
+def test_launchd_warns_of_a_python_that_it_may_not_read(monkeypatch, folder):
+    manager = Launchd()
+    assert not manager.caution()
+    assert plistlib.loads(manager.unit().encode())["StandardErrorPath"] == str(manager.errors_path)
+    monkeypatch.setattr(sys, "executable", f"{Path.home()}/{folder}/agentbar/.venv/bin/python")
+    assert f"~/{folder}" in manager.caution()
 
 
 def test_only_directory_variables_are_carried_over(monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ import click
 
 from agentbar.daemon import config
 from agentbar.daemon.agents.descriptor import parse_time
+from agentbar.daemon.agents.registry import AGENTS
 from agentbar.daemon.api.server import CannotListenError, serve
 from agentbar.daemon.clock import Clock
 from agentbar.daemon.runtime import Runtime
@@ -41,9 +42,13 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--now", metavar="TIME", callback=_moment, help="Freeze the clock (ISO 8601; UTC if it has no zone).")
 @click.option("--log-file", is_flag=True, help="Log to a rotated file in the state folder, not to standard error.")
+@click.option("--variables", is_flag=True, help="List the environment variables that move the agents' logs, and exit.")
 @click.version_option(VERSION, prog_name="agentbard")
-def main(now: int | None, log_file: bool) -> None:
+def main(now: int | None, log_file: bool, variables: bool) -> None:
     """Index the coding agents' logs and serve them on a Unix socket. Runs in the foreground."""
+    if variables:
+        click.echo("\n".join(name for agent in AGENTS.values() for name in agent.variables))
+        return
     os.umask(0o077)
     try:
         target = location.grpc_target(location.socket_path())

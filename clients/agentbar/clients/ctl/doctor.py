@@ -1,7 +1,7 @@
 """`doctor`: check the installation, and give a remedy for each fault."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import click
 
@@ -11,6 +11,7 @@ from agentbar.clients.ctl import terminal
 from agentbar.clients.ctl.context import Context, daemon_is_older
 from agentbar.clients.ctl.empty import roots
 from agentbar.clients.ctl.options import json_option
+from agentbar.clients.ctl.report import report
 from agentbar.clients.ctl.status import contents
 from agentbar.clients.ctl.terminal import Line, hanging, text
 from agentbar.clients.service.manager import current_manager
@@ -29,26 +30,44 @@ class Check(NamedTuple):
 
 
 @click.command()
+@click.option(
+    "--report",
+    "as_report",
+    is_flag=True,
+    help="Print versions, checks and timings for a bug report. It holds no log text and no path.",
+)
 @json_option
 @click.pass_obj
-def doctor(context: Context, as_json: bool) -> None:
+def doctor(context: Context, as_report: bool, as_json: bool) -> None:
     """Check the installation, and say how to mend it.
 
     It exits with 1 if it finds a problem.
     """
     service = [_service()] if context.is_local else []
+    client = None
     try:
-        context.connect()
+        client = context.connect()
     except AgentBarError as error:
         checks = [_unreachable(context, error), *service]
     else:
         checks = [_daemon(context), _versions(context.status), *service, *_index(context.status)]
-    if as_json:
+    if as_report:
+        _print_report(report(((check.name, check.level) for check in checks), client), as_json)
+    elif as_json:
         terminal.print_json([check._asdict() for check in checks])
     else:
         terminal.print_lines(_lines(checks, terminal.columns()))
     if any(check.level == "problem" for check in checks):
         raise click.exceptions.Exit(1)
+
+
+def _print_report(sections: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(sections)
+        return
+    for heading, values in sections.items():
+        lines = (text(f"  {name}: {value}") for name, value in values.items())
+        terminal.print_lines([text(heading, "bold"), *lines])
 
 
 def _unreachable(context: Context, error: AgentBarError) -> Check:
@@ -69,14 +88,15 @@ def _versions(status: pb.GetStatusResponse) -> Check:
 
 def _service() -> Check:
     try:
-        service = current_manager().status()
+        manager = current_manager()
+        service = manager.status()
     except AgentBarError as error:
         return Check("service", "info", str(error))
     if not service.installed:
         return Check("service", "info", "not installed", "To run from login, use `agentbarctl service install`.")
     if not service.running:
         remedy = "Run `agentbarctl service start`. If it stops again, `agentbarctl service logs` says why."
-        return Check("service", "problem", f"installed at {service.path}, but not running", remedy)
+        return Check("service", "problem", f"installed at {service.path}, but not running", manager.caution() or remedy)
     return Check("service", "ok", f"running from {service.path}")
 
 

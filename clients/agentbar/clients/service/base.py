@@ -25,6 +25,12 @@ class Manager(ABC):
     path: Path
     menubar_path: Path
     unreachable_remedy: str
+    errors_path: Path | None = None
+    """Where the manager puts what the daemon says before its own log is open."""
+
+    def caution(self) -> str:
+        """Why the service may fail to start from this installation; empty if nothing suggests it."""
+        return ""
 
     def status(self) -> ServiceStatus:
         """Also answers where there is no service manager."""

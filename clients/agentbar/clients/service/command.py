@@ -7,7 +7,7 @@ import click
 from agentbar.clients.client import AgentBarError, Client, DaemonUnavailableError
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.options import json_option
-from agentbar.clients.ctl.terminal import print_json
+from agentbar.clients.ctl.terminal import note, print_json
 from agentbar.clients.menubar.extra import require_qt
 from agentbar.clients.service import daemon
 from agentbar.clients.service.base import Manager
@@ -41,6 +41,8 @@ def install(manager: Manager, print_only: bool, menubar: bool | None) -> None:
 
     Run it again after you move AgentBar or change a variable such as CODEX_HOME.
     """
+    if caution := manager.caution():
+        note(caution)
     if print_only:
         click.echo(manager.unit() + ("\n" + manager.menubar_unit() if menubar else ""), nl=False)
         return
@@ -116,8 +118,11 @@ def status(manager: Manager, as_json: bool) -> None:
 
 @service.command()
 @click.option("-n", "--lines", type=click.IntRange(min=1), default=50, metavar="N", help="The last N. Default: 50.")
-def logs(lines: int) -> None:
+@click.pass_obj
+def logs(manager: Manager, lines: int) -> None:
     """Print the end of the daemon's log."""
+    if manager.errors_path and manager.errors_path.exists() and manager.errors_path.stat().st_size:
+        note(f"{manager.name} has kept more errors in {manager.errors_path}.")
     if not location.log_path().exists():
         raise AgentBarError(f"There is no log at {location.log_path()} yet. `agentbard` run by hand logs to stderr.")
     for line in daemon.last_log_lines(lines):

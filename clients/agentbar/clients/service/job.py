@@ -4,22 +4,13 @@ import os
 import sys
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from agentbar.clients.client import AgentBarError
+from agentbar.clients.service.base import run
 
-DIRECTORY_VARIABLES = (
-    "AGENTBAR_CONFIG",
-    "AGENTBAR_STATE_DIR",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "CURSOR_CONFIG_DIR",
-    "GEMINI_CLI_HOME",
-    "QWEN_HOME",
-    "QWEN_RUNTIME_DIR",
-    "XDG_CONFIG_HOME",
-    "XDG_STATE_HOME",
-)
+OWN_VARIABLES = ("AGENTBAR_CONFIG", "AGENTBAR_STATE_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
 
 
 @dataclass(frozen=True)
@@ -37,8 +28,14 @@ def menubar_job() -> Job:
     return _job("agentbar.clients.ctl", "menubar", "--wait")
 
 
+@cache
+def directory_variables() -> list[str]:
+    """The daemon that is to be installed knows its agents, and need not be running."""
+    return sorted({*OWN_VARIABLES, *run(sys.executable, "-P", "-m", "agentbar.daemon", "--variables").split()})
+
+
 def _job(module: str, *arguments: str) -> Job:
-    environment = {name: _anchored(name, value) for name in DIRECTORY_VARIABLES if (value := os.environ.get(name))}
+    environment = {name: _anchored(name, value) for name in directory_variables() if (value := os.environ.get(name))}
     for name, value in {"The path of Python": sys.executable, **environment}.items():
         if any(unicodedata.category(character) in ("Cc", "Cs") for character in value):
             raise AgentBarError(f"{name} has a control character or is not UTF-8, so a unit cannot hold it: {value!r}")
@@ -48,4 +45,5 @@ def _job(module: str, *arguments: str) -> Job:
 
 def _anchored(name: str, value: str) -> str:
     """The service has another working directory. A relative XDG value is invalid, and must not become valid."""
-    return value if name.startswith("XDG_") else str(Path(value).expanduser().absolute())
+    is_folder = name.endswith(("_HOME", "_DIR", "_CONFIG")) and not name.startswith("XDG_")
+    return str(Path(value).expanduser().absolute()) if is_folder else value

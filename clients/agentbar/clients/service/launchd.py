@@ -3,6 +3,7 @@
 import os
 import plistlib
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from agentbar.clients.service.job import Job, daemon_job, menubar_job
 DAEMON = "agentbar.daemon"
 MENUBAR = "agentbar.menubar"
 UNLOAD_SECONDS = 30
+GUARDED_FOLDERS = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents")
 
 
 class Launchd(Manager):
@@ -26,7 +28,19 @@ class Launchd(Manager):
         agents = Path.home() / "Library" / "LaunchAgents"
         self.path = agents / f"{DAEMON}.plist"
         self.menubar_path = agents / f"{MENUBAR}.plist"
+        self.errors_path: Path = Path.home() / "Library" / "Logs" / "agentbar.log"
         self._domain = f"gui/{os.getuid()}"
+
+    def caution(self) -> str:
+        """A terminal has been allowed into these folders, but that does not pass to a launchd job."""
+        places = [place for path in (Path(sys.executable), Path(__file__)) for place in (path, path.resolve())]
+        for folder in GUARDED_FOLDERS:
+            if any(place.is_relative_to(Path.home() / folder) for place in places):
+                return (
+                    f"This installation is under ~/{folder}, which macOS keeps from launchd jobs, so the service may "
+                    "fail to start. Install AgentBar elsewhere, as `pipx install` does, and install the service again."
+                )
+        return ""
 
     def reachable(self) -> bool:
         return attempt("launchctl", "print", self._domain) is not None
@@ -65,11 +79,13 @@ class Launchd(Manager):
     def _plist(self, label: str, job: Job) -> str:
         fixed = plistlib.loads(template(self.name, f"{label}.plist").encode())
         whole = fixed | {"ProgramArguments": job.command, "EnvironmentVariables": job.environment}
+        whole["StandardErrorPath"] = str(self.errors_path)
         return plistlib.dumps(whole).decode()
 
     def _load(self, label: str, path: Path) -> None:
         """Loading starts the job, and is the only time that launchd reads the file."""
         self._unload(label)
+        self.errors_path.parent.mkdir(parents=True, exist_ok=True)
         run("launchctl", "enable", f"{self._domain}/{label}")
         run("launchctl", "bootstrap", self._domain, str(path))
 
