@@ -78,10 +78,6 @@ def usage(subject: pb.Run | pb.Totals) -> str:
     return f"{wording.tokens(subject)} tokens · {money.cost(subject.cost)}"
 
 
-def explained_cost(cost: pb.Cost) -> str:
-    return money.explained(cost)
-
-
 def waiting(wait: pb.Wait, now: float) -> str:
     how_long = f"waiting {age(wait.since, now)}" if wait.HasField("since") else "waiting"
     return " · ".join(filter(None, (how_long, wording.question(wait))))

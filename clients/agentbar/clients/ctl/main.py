@@ -28,11 +28,16 @@ _SECTIONS = {
         "tree": "ctl.tree",
         "graph": "web.command",
         "show": "ctl.show",
+        "diff": "ctl.diff",
         "explain": "ctl.explain",
         "analyze": "ctl.analyze",
         "export": "otlp.command",
     },
-    "List the history": {
+    "Find and sum up the history": {
+        "digest": "ctl.digest",
+        "sessions": "ctl.sessions",
+        "session": "ctl.sessions",
+        "search": "ctl.search",
         "usage": "ctl.usage",
         "runs": "ctl.listings",
         "edges": "ctl.listings",
