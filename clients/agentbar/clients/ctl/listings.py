@@ -46,7 +46,7 @@ _INVOCATION_COLUMNS = (
 )
 
 
-class _Listing(NamedTuple):
+class Listing(NamedTuple):
     context: Context
     filters: Filters
     everything: bool
@@ -83,7 +83,7 @@ def _has_more(fetch: Callable[..., Iterator[Message]], where: pb.Filter, than: i
     return next(islice(fetch(where, page_size=min(than + 1, PAGE_SIZE)), than, None), None) is not None
 
 
-def _listing_command(function: Callable[..., None]) -> click.Command:
+def listing_command(function: Callable[..., None]) -> click.Command:
     @click.command()
     @filter_options
     @click.option("--limit", type=click.IntRange(min=1), metavar="N", help=f"At most N. Default: {DEFAULT_LIMIT}.")
@@ -92,26 +92,26 @@ def _listing_command(function: Callable[..., None]) -> click.Command:
     @click.pass_obj
     @functools.wraps(function)
     def command(context: Context, /, **options: Any) -> None:
-        function(_Listing(context, *(options.pop(name) for name in _Listing._fields[1:])), **options)
+        function(Listing(context, *(options.pop(name) for name in Listing._fields[1:])), **options)
 
     return command
 
 
-@_listing_command
-def runs(listing: _Listing) -> None:
+@listing_command
+def runs(listing: Listing) -> None:
     """List runs, latest first."""
     listing.print("runs", listing.context.connect().runs, _RUN_COLUMNS, _run_row)
 
 
-@_listing_command
-def edges(listing: _Listing) -> None:
+@listing_command
+def edges(listing: Listing) -> None:
     """List which run launched which, latest first."""
     listing.print("edges", listing.context.connect().edges, _EDGE_COLUMNS, _edge_row)
 
 
-@_listing_command
+@listing_command
 @click.option("--unmatched", is_flag=True, help="Only those for which no child was found.")
-def invocations(listing: _Listing, unmatched: bool) -> None:
+def invocations(listing: Listing, unmatched: bool) -> None:
     """List launches of an agent, with a child found or not."""
     fetch = functools.partial(listing.context.connect().invocations, unmatched_only=unmatched)
     listing.print("unmatched invocations" if unmatched else "invocations", fetch, _INVOCATION_COLUMNS, _invocation_row)

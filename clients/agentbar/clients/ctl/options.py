@@ -115,6 +115,11 @@ class Filters(NamedTuple):
         return self._replace(since=timedelta(DEFAULT_DAYS))
 
     def message(self, now: float) -> pb.Filter:
+        """Only a daemon knows the agents' names, so they are checked here, after connecting."""
+        for name in self.providers:
+            if wording.AGENTS and name not in wording.AGENTS:
+                known = wording.printable(", ".join(wording.AGENTS))
+                raise click.BadParameter(f"{name!r} is not one of {known}.", param_hint="'--provider'")
         return pb.Filter(
             providers=self.providers,
             project=self.project or "",

@@ -18,6 +18,7 @@ from agentbar.clients.plain import to_plain
 from agentbar.v1 import agentbar_pb2 as pb
 
 _COMMAND_LINES = 3
+_FILES_NAMED = 8
 
 
 class Chain(NamedTuple):
@@ -43,7 +44,7 @@ def tree(context: Context, run: str | None, filters: Filters, as_json: bool) -> 
     client = context.connect()
     request = client.request(run) if run is not None else next(client.requests(filters.message(context.now), 1), None)
     if as_json:
-        terminal.print_json(request and _plain(fetch_chain(client, request)))
+        terminal.print_json(request and plain_chain(fetch_chain(client, request)))
     elif request:
         terminal.print_lines(chain_lines(fetch_chain(client, request), context.now, terminal.columns()))
     else:
@@ -56,15 +57,20 @@ def fetch_chain(client: Client, request: pb.RequestSummary) -> Chain:
 
 
 def chain_lines(chain: Chain, now: float, width: int) -> Iterator[Line]:
-    for member in family(chain.request.root, chain.runs):
-        yield from (clip(line, width) for line in _member_lines(member, chain, now, width))
+    yield from family_lines(chain.request.root, chain, now, width)
     totals = chain.request.totals
     summary = f"{wording.plural(totals.run_count, 'run')} · {cells.usage(totals)}"
     yield []
     yield from terminal.hanging(text("Total  ", "bold"), summary, width)
 
 
-def _plain(chain: Chain) -> dict[str, object]:
+def family_lines(top: pb.Run, chain: Chain, now: float, width: int) -> Iterator[Line]:
+    """One run of a chain, and all below it."""
+    for member in family(next((run for run in chain.runs if run.id == top.id), top), chain.runs):
+        yield from (clip(line, width) for line in _member_lines(member, chain, now, width))
+
+
+def plain_chain(chain: Chain) -> dict[str, object]:
     return {
         "request": to_plain(chain.request),
         "runs": [to_plain(run) for run in chain.runs],
@@ -87,11 +93,19 @@ def _member_lines(member: Member, chain: Chain, now: float, width: int) -> Itera
         launch = next((call for call in chain.invocations if call.id == run.parent.invocation_id), run.parent)
         body += _command_lines(launch, room)
     body += wrap(" · ".join(filter(None, (cells.duration(run, now), cells.usage(run), run.model))), room, "dim")
+    if run.changed_files:
+        body += terminal.hanging(dim("Changed "), _file_names(run), room)
     body += cells.remark_lines(run, now, room)
     for invocation in unmatched:
         body += wrap(f"○ Launched {wording.provider_name(invocation.target)}, but no run was found:", room, "yellow")
         body += _command_lines(invocation, room)
     yield from (margin + line for line in body)
+
+
+def _file_names(run: pb.Run) -> str:
+    names = [path.removeprefix(f"{run.project}/") if run.project else path for path in run.changed_files[:_FILES_NAMED]]
+    unnamed = run.changed_file_count - len(names)
+    return ", ".join(names) + (f" and {unnamed:,} more" if unnamed > 0 else "")
 
 
 def _command_lines(launch: pb.Invocation | pb.Edge, width: int) -> list[Line]:

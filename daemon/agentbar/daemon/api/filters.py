@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from agentbar.daemon.agents.descriptor import Agent
 from agentbar.daemon.api.messages import STATES, milliseconds
 from agentbar.daemon.api.refusals import InvalidRequestError
@@ -13,19 +11,6 @@ from agentbar.v1 import agentbar_pb2 as pb
 
 
 def resolved(where: pb.Filter, providers: Mapping[str, Agent], queries: Queries) -> Selection:
-    request_id = queries.resolve(where.request)[1] if where.request else ""
-    return replace(selection(where, providers, request_id), session_id=_session_id(where.session, queries))
-
-
-def _session_id(reference: str, queries: Queries) -> str:
-    """A run's id names its session too."""
-    if not reference or queries.db.execute("SELECT 1 FROM runs WHERE session_id = ?", (reference,)).fetchone():
-        return reference
-    run_id, _ = queries.resolve(reference)
-    return str(queries.db.execute("SELECT session_id FROM runs WHERE id = ?", (run_id,)).fetchone()[0])
-
-
-def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str) -> Selection:
     for name in set(where.providers) - providers.keys():
         raise InvalidRequestError(f"Unknown provider {name[:40]!r}. The providers are: {', '.join(providers)}.")
     for number in set(where.states) - set(STATES.values()):
@@ -36,10 +21,18 @@ def selection(where: pb.Filter, providers: Mapping[str, Agent], request_id: str)
         providers=tuple(set(where.providers)),
         project=where.project,
         text=where.text,
-        request_id=request_id,
+        request_id=queries.resolve(where.request)[1] if where.request else "",
         since=milliseconds(where.since),
         until=milliseconds(where.until) or where.HasField("until"),
         states=frozenset(state for state, value in STATES.items() if value in where.states),
-        session_id=where.session,
+        session_id=_session_id(where.session, queries),
         branch=where.branch,
     )
+
+
+def _session_id(reference: str, queries: Queries) -> str:
+    """A run's id names its session too."""
+    if not reference or queries.db.execute("SELECT 1 FROM runs WHERE session_id = ?", (reference,)).fetchone():
+        return reference
+    run_id, _ = queries.resolve(reference)
+    return str(queries.db.execute("SELECT session_id FROM runs WHERE id = ?", (run_id,)).fetchone()[0])

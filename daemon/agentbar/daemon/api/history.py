@@ -1,10 +1,53 @@
 """The methods of HistoryService."""
 
+import asyncio
+from contextlib import suppress
+
 import grpc
 
-from agentbar.daemon.api.asking import Asker
+from agentbar.daemon.api.asking import Asker, Context
+from agentbar.daemon.api.digest import get_digest
+from agentbar.daemon.api.edits import list_edits
+from agentbar.daemon.api.search import search
+from agentbar.daemon.api.sessions import get_session, list_sessions
+from agentbar.daemon.api.timelines import list_timelines
+from agentbar.daemon.derive.search import is_behind
+from agentbar.daemon.ingest.indexer import StorageError
+from agentbar.v1 import history_pb2 as pb
+from agentbar.v1.history_pb2_grpc import HistoryServiceServicer, add_HistoryServiceServicer_to_server
+
+PATIENCE_SECONDS = 2
+
+
+class History(HistoryServiceServicer):
+    def __init__(self, asker: Asker) -> None:
+        self._ask, self._engine = asker.ask, asker.engine
+
+    async def ListSessions(self, request: pb.ListSessionsRequest, context: Context) -> pb.ListSessionsResponse:
+        return await self._ask(context, lambda answers: list_sessions(answers, request))
+
+    async def GetSession(self, request: pb.GetSessionRequest, context: Context) -> pb.GetSessionResponse:
+        return await self._ask(context, lambda answers: get_session(answers, request))
+
+    async def Search(self, request: pb.SearchRequest, context: Context) -> pb.SearchResponse:
+        if not request.page_token and await self._ask(context, lambda answers: is_behind(answers.queries.db)):
+            engine = self._engine
+            with suppress(StorageError, TimeoutError):  # All but the last few runs can be searched even so.
+                caught_up = asyncio.wrap_future(engine.change(lambda: engine.indexer.index_words()))
+                await asyncio.wait_for(asyncio.shield(caught_up), PATIENCE_SECONDS)
+        return await self._ask(context, lambda answers: search(answers, request))
+
+    async def ListEdits(self, request: pb.ListEditsRequest, context: Context) -> pb.ListEditsResponse:
+        return await self._ask(context, lambda answers: list_edits(answers, request))
+
+    async def ListTimelines(self, request: pb.ListTimelinesRequest, context: Context) -> pb.ListTimelinesResponse:
+        return await self._ask(context, lambda answers: list_timelines(answers, request))
+
+    async def GetDigest(self, request: pb.GetDigestRequest, context: Context) -> pb.GetDigestResponse:
+        return await self._ask(context, lambda answers: get_digest(answers, request))
 
 
 def add_to(server: grpc.aio.Server, asker: Asker) -> str:
     """Returns the service's full name."""
-    return ""
+    add_HistoryServiceServicer_to_server(History(asker), server)
+    return str(pb.DESCRIPTOR.services_by_name["HistoryService"].full_name)

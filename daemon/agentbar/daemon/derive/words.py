@@ -70,6 +70,7 @@ class Highlighter:
 
     def __init__(self, wanted: Sequence[Phrase]) -> None:
         longest_first = sorted(wanted, key=lambda phrase: -len("".join(phrase.tokens)))
+        self.full_weight = len(wanted)
         self._first_tokens = [_folded(phrase.tokens[0]).lower() for phrase in wanted]
         self._pattern = re.compile("|".join(f"({_pattern(phrase)})" for phrase in longest_first), re.IGNORECASE)
 

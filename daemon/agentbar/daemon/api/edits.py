@@ -1,0 +1,68 @@
+"""Answers what runs changed."""
+
+from collections.abc import Iterator
+
+from agentbar.daemon.api import messages, paging
+from agentbar.daemon.api.answers import Answers
+from agentbar.daemon.api.messages import FIELD_LENGTH
+from agentbar.daemon.model import Change, Run
+from agentbar.daemon.queries import sessions
+from agentbar.daemon.queries.runs import Cursor
+from agentbar.daemon.queries.search import Files
+from agentbar.daemon.trace.edits import Applied, applied_edits
+from agentbar.v1 import history_pb2 as history
+
+MAX_HUNK_BYTES = 3 << 20
+
+_KINDS = {change: history.EditKind.Value(f"EDIT_KIND_{change.name}") for change in Change}
+
+
+def list_edits(answers: Answers, request: history.ListEditsRequest) -> history.ListEditsResponse:
+    passed, reference = paging.cursor(request.page_token, (0, request.run))
+    asked, _ = answers.find(reference)  # A session's latest run may change between two pages.
+    files = Files(answers.queries.db)
+
+    def relative(path: str) -> str:
+        return files.in_main_checkout(path).removeprefix(f"{asked.repository}/") if asked.repository else path
+
+    found = [
+        (relative(applied.edit.path), applied, run)
+        for run in _family(answers, asked, request.whole_session)
+        if run.changed_files
+        for applied in applied_edits(run, answers.queries.events(run.copy_id))
+    ]
+    found.sort(key=lambda item: (item[0], item[1].at, item[2].id))
+
+    def items() -> Iterator[tuple[Cursor, history.Edit]]:
+        for number, (path, applied, run) in enumerate(found[passed:], passed + 1):
+            message = _message(applied, run, request.counts_only)
+            message.relative_path = path[:FIELD_LENGTH]
+            message.moved_to = relative(applied.edit.moved_to)[:FIELD_LENGTH]
+            yield (number, asked.id), message
+
+    edits, token = paging.fill(items(), paging.page_size(request.page_size))
+    return history.ListEditsResponse(edits=edits, next_page_token=token)
+
+
+def _family(answers: Answers, run: Run, whole_session: bool) -> list[Run]:
+    queries = answers.queries
+    tops = sessions.runs_of(queries.db, (run.session_id, run.provider)) if whole_session else [run.id]
+    request_ids = queries.request_ids(sessions.descendants(queries.db, tops))
+    requests = queries.requests(set(request_ids.values()))
+    return [member for members in requests.values() for member in members if member.id in request_ids]
+
+
+def _message(applied: Applied, run: Run, counts_only: bool) -> history.Edit:
+    edit = applied.edit
+    message = history.Edit(
+        path=edit.path[:FIELD_LENGTH],
+        kind=_KINDS[edit.change],
+        run_id=run.id,
+        provider=run.provider,
+        event_index=applied.event_index,
+        hunks="" if counts_only or len(edit.hunks.encode()) > MAX_HUNK_BYTES else edit.hunks,
+    )
+    messages.set_time(message.time, applied.at)
+    if counts := applied.line_counts:
+        message.added, message.removed = counts
+    return message

@@ -1,0 +1,129 @@
+"""Reads sessions, with what they and their children spent."""
+
+import sqlite3
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from msgspec import Struct, field, msgpack
+
+from agentbar.daemon import model
+from agentbar.daemon.model import Mode, Tokens
+from agentbar.daemon.queries.runs import Cursor, Place
+from agentbar.daemon.queries.selection import Selection
+from agentbar.daemon.store.sql import ANY_OF, array
+
+SessionKey = tuple[str, str]
+"""A session's id and its provider."""
+
+_SPENDING = "cost, unpriced, borrowed, bases, input, cache_read, cache_write, output"
+_decode_session = msgpack.Decoder(model.Session).decode
+
+
+class Spending(Struct, gc=False):
+    """One run's."""
+
+    tokens: Tokens | None
+    cost: float | None
+    unpriced_models: list[str]
+    borrowed_models: list[str]
+    cost_bases: int
+
+
+class Summary(Struct):
+    title: str
+    mode: Mode = Mode.UNKNOWN
+    repository: str = ""
+    branch: str = ""
+    started_at: int = 0
+    last_at: int = 0
+    duration: int = 0
+    pull_requests: list[str] = field(default_factory=list)
+    own: dict[str, Spending] = field(default_factory=dict)  # By run id.
+    delegated: dict[str, Spending] = field(default_factory=dict)
+
+
+def session_places(
+    db: sqlite3.Connection, selection: Selection, subagents: bool, after: Cursor, limit: int
+) -> list[Place]:
+    """Each session stands for its latest run."""
+    condition, arguments = selection.sql()
+    member = (
+        f"(listed.session_id, listed.provider) IN (SELECT session_id, provider FROM runs WHERE {condition})"
+        if selection.narrow
+        else f"""EXISTS (SELECT 1 FROM runs
+        WHERE session_id = listed.session_id AND +provider = listed.provider AND {condition})"""
+    )
+    rows = db.execute(
+        f"""SELECT listed.last_at, latest_run_id, latest_run.request_id
+        FROM session_summaries AS listed CROSS JOIN runs AS latest_run ON latest_run.id = latest_run_id
+        WHERE subagent <= ? AND listed.last_at >= ? AND (listed.last_at, latest_run_id) < (?, ?) AND {member}
+        ORDER BY 1 DESC, 2 DESC LIMIT ?""",
+        (subagents, selection.since, *after, *arguments, limit),
+    )
+    return [Place(row[:2], row[1], row[2]) for row in rows]
+
+
+def latest_run(db: sqlite3.Connection, run_id: str) -> str:
+    query = "SELECT latest_run_id FROM runs JOIN session_summaries USING (session_id, provider) WHERE id = ?"
+    return str(db.execute(query, (run_id,)).fetchone()[0])
+
+
+def title(db: sqlite3.Connection, key: SessionKey) -> str:
+    return str(
+        db.execute("SELECT title FROM session_summaries WHERE (session_id, provider) = (?, ?)", key).fetchone()[0]
+    )
+
+
+def summary(db: sqlite3.Connection, key: SessionKey) -> Summary:
+    """It belongs to the repository that it began in."""
+    found, launchers, sources = Summary(title(db, key)), [], []
+    for row in db.execute(
+        f"""SELECT id, owner_id >> 32, mode, repository, branch, started_at, last_at,
+        EXISTS (SELECT 1 FROM edges WHERE parent_run_id = id), {_SPENDING}
+        FROM runs WHERE session_id = ? AND +provider = ? ORDER BY number""",
+        key,
+    ):
+        run_id, source_id, mode, repository, branch, started_at, last_at, has_children = row[:8]
+        if not found.own:
+            found.mode = Mode(mode)
+        found.own[run_id] = _spending(row[8:])
+        sources.append(source_id)
+        found.repository, found.branch = found.repository or repository, branch or found.branch
+        if started_at:
+            found.started_at = min(found.started_at or started_at, started_at)
+            found.duration += max(last_at - started_at, 0)
+        found.last_at = max(found.last_at, last_at)
+        if has_children:
+            launchers.append(run_id)
+    if launchers:
+        rows = db.execute(f"SELECT id, {_SPENDING} FROM runs WHERE id {ANY_OF}", (array(descendants(db, launchers)),))
+        found.delegated = {row[0]: _spending(row[1:]) for row in rows if row[0] not in found.own}
+    for source_id in dict.fromkeys(sources):
+        (stored,) = db.execute(
+            "SELECT session FROM sessions WHERE source_id = ? AND id = ?", (source_id, key[0])
+        ).fetchone()
+        found.pull_requests += (
+            link for link in _decode_session(stored).pull_requests if link not in found.pull_requests
+        )
+    return found
+
+
+def runs_of(db: sqlite3.Connection, key: SessionKey) -> list[str]:
+    return [run_id for (run_id,) in db.execute("SELECT id FROM runs WHERE session_id = ? AND +provider = ?", key)]
+
+
+def descendants(db: sqlite3.Connection, run_ids: Collection[str]) -> list[str]:
+    """With the runs themselves."""
+    rows = db.execute(
+        """WITH RECURSIVE family (id) AS (
+            SELECT value FROM json_each(?) UNION SELECT child_run_id FROM family JOIN edges ON parent_run_id = family.id
+        ) SELECT id FROM family""",
+        (array(run_ids),),
+    )
+    return [run_id for (run_id,) in rows]
+
+
+def _spending(row: Sequence[Any]) -> Spending:
+    cost, unpriced, borrowed, bases = row[:4]
+    tokens = None if row[4] is None else Tokens(*row[4:])
+    return Spending(tokens, cost, unpriced.splitlines(), borrowed.splitlines(), bases)
