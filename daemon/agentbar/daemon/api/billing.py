@@ -16,7 +16,7 @@ from agentbar.daemon.api.cost_messages import BASES, set_cost, set_usage
 from agentbar.daemon.api.messages import set_time
 from agentbar.daemon.api.refusals import InvalidRequestError
 from agentbar.daemon.derive import price_tables
-from agentbar.daemon.derive.prices import NANO
+from agentbar.daemon.derive.prices import NANO, WEB_SEARCH
 from agentbar.daemon.ingest.indexer import StorageError
 from agentbar.daemon.queries import usage
 from agentbar.daemon.queries.selection import Selection
@@ -141,6 +141,7 @@ def _list_prices(answers: Answers) -> billing.ListPricesResponse:
     db, prices = answers.queries.db, prices_of(answers)
     groups, last_uses = Ledger(db, prices, Selection()).grouped(["model"]), usage.last_uses(db)
     reply = billing.ListPricesResponse(tables=_tables_message(prices.tables()[0]))
+    groups.pop((WEB_SEARCH,), None)
     for (model,) in islice(_in_order(groups, ["model"]), MAX_MODELS):
         tariff, message = prices.tariff(model, last_uses[model]), reply.models.add(model=model)
         set_cost(message.cost, groups[model,])

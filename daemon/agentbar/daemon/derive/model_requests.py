@@ -49,7 +49,7 @@ def learn(db: sqlite3.Connection, changes: Changes) -> News:
             elif before := _earlier_version(db, copy_id, len(own), key, first_at):
                 news.replaced.setdefault(copy_id, []).append(before)
                 added.append(_merged([{key: before}, {key: request}])[key])
-    db.executemany("INSERT INTO usage_keys VALUES (?, ?, ?)", claims)
+    db.executemany("INSERT INTO usage_keys VALUES (?, ?, ?)", sorted(claims))
     db.executemany("INSERT OR IGNORE INTO shared_usage VALUES (?, ?)", shared)
     news.recount = _touch_sharers(db, array(known), changes) if known else set()
     return news

@@ -17,6 +17,8 @@ NANO = 10**9  # Costs are whole billionths of a dollar, so that a sum is the sam
 DEAREST = 10**6 * NANO
 REGIONAL_FACTOR = 1.1
 SEARCH_FEE = 10.0  # For a thousand, where the tables give none.
+UNKNOWN_MODEL = "unknown model"
+WEB_SEARCH = "web search"
 
 _HALF_HOUR_MS = 1_800_000  # No price changes at a finer boundary.
 _KEPT_TARIFFS = 2_000
@@ -59,6 +61,8 @@ class Tariff(Struct, frozen=True, gc=False):
 _UNPRICED = Tariff(Basis.NONE.value, (Rates(-1, 1, 0.1, 1.25, 2, 5),))
 """No price, but the usual proportions, by which a stated cost is shared out."""
 
+_SEARCHES_ALONE = Tariff(Basis.LISTED.value, (Rates(-1, 0, 0, 0, 0, 0),))
+
 
 class Prices:
     def __init__(self, own: Mapping[str, Price], folder: Path | None = None) -> None:
@@ -76,7 +80,7 @@ class Prices:
 
     def price(self, request: Usage) -> tuple[int, int]:
         """Its basis, and its cost in billionths of a dollar. With no basis, that is only a weight."""
-        tariff = self.tariff(request.model, request.at, request.tier, request.region)
+        tariff = self.tariff(request.model or unnamed(request), request.at, request.tier, request.region)
         if request.stated and not tariff.exact and 0 < request.stated * NANO < DEAREST:
             return Basis.STATED.value, round(request.stated * NANO)
         size = 0 if request.summed else request.uncached + request.cache_read + request.cache_write
@@ -104,6 +108,8 @@ class Prices:
         return found
 
     def _work_out(self, model: str, at: int, tier: str, region: str) -> Tariff:
+        if model == WEB_SEARCH:
+            return _SEARCHES_ALONE
         if model not in self._matches:
             self._matches[model] = price_names.find(model, self.tables())
         match = self._matches[model]
@@ -124,6 +130,12 @@ class Prices:
             f"{match.provider}/{match.entry.id}",
             SEARCH_FEE if standard.searches is None else standard.searches,
         )
+
+
+def unnamed(request: Usage) -> str:
+    """What stands for the model of a request that names none."""
+    tokens = request.uncached + request.cache_read + request.cache_write + request.output
+    return UNKNOWN_MODEL if tokens else WEB_SEARCH
 
 
 def _standard(match: Match, at: int) -> Listing | None:

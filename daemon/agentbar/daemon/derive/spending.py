@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterable
 from itertools import groupby
 
 from agentbar.daemon.agents.batch import Usage
-from agentbar.daemon.derive.prices import NANO, Basis, Prices
+from agentbar.daemon.derive.prices import NANO, UNKNOWN_MODEL, Basis, Prices, unnamed
 from agentbar.daemon.store.sql import ANY_OF, array
 
 QUARTER_MS = 900_000
-UNKNOWN_MODEL = "unknown model"
 MODEL_LENGTH = 1_000
 
 
@@ -22,10 +21,10 @@ class Tally:
         self.rows: dict[tuple[str, int, str, int], list[int]] = defaultdict(lambda: [0] * 6)
 
     def count(self, run_id: str, requests: Iterable[Usage], sign: int = 1) -> None:
-        model, name = "", UNKNOWN_MODEL
+        model = name = ""
         for request in requests:
-            if request.model != model:
-                model, name = request.model, model_name(request.model)
+            if request.model != model or not model:
+                model, name = request.model, model_name(request.model or unnamed(request))
             basis, price = self._price(request)
             row = self.rows[run_id, request.at // QUARTER_MS, name, basis]
             row[0] += sign

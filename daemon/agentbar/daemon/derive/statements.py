@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from agentbar.daemon.derive.prices import DEAREST, NANO, Basis, Prices
+from agentbar.daemon.derive.prices import DEAREST, NANO, SEARCH_FEE, WEB_SEARCH, Basis, Prices
 from agentbar.daemon.derive.spending import QUARTER_MS, model_name
 from agentbar.daemon.model import Session, StatedCost, stable_id
 from agentbar.daemon.store.sources import copy_range
@@ -125,9 +125,13 @@ class Statements:
         query = f"SELECT {', '.join(_Row._fields)} FROM spending WHERE run_id {ANY_OF} AND priced_by != {SIDE_CALLS}"
         rows = [_Row(*row) for row in self._db.execute(query, (array(covered),))]
         name, whole = stable_id(*key), self._is_whole(key)
+        logged_fees = sum(row.price for row in rows if row.model == WEB_SEARCH)
         for model, parts in by_model.items():
+            fees = min(round(sum(part.searches for part in parts) * SEARCH_FEE * NANO / 1_000), logged_fees)
+            logged_fees -= fees
+            cost = max(round(sum(part.usd for part in parts) * NANO) - fees, 0)
             own = [row for row in rows if row.model.removesuffix("[1m]") == model]
-            shares, rest = self._shares(model, parts, own)
+            shares, rest = self._shares(model, cost, parts, own)
             self._db.executemany(
                 """UPDATE spending SET stated = ?, stated_by = ?
                 WHERE (run_id, quarter, model, priced_by) = (?, ?, ?, ?)""",
@@ -140,10 +144,9 @@ class Statements:
                 )
         return {last.id, *covered}
 
-    def _shares(self, model: str, parts: list[StatedCost], rows: list[_Row]) -> tuple[dict[_Row, int], int]:
+    def _shares(self, model: str, cost: int, parts: list[StatedCost], rows: list[_Row]) -> tuple[dict[_Row, int], int]:
         """Each row's share, and what is left. Rows may hold more than was stated, if a process died unheard."""
-        tariff, cost = self._prices.tariff(model, parts[0].at), round(sum(part.usd for part in parts) * NANO)
-        logged = sum(row.price for row in rows)
+        tariff, logged = self._prices.tariff(model, parts[0].at), sum(row.price for row in rows)
         if tariff.exact:
             return {}, cost - logged if tariff.basis == Basis.LISTED else 0
         weight = float(logged)
