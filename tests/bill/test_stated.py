@@ -85,3 +85,14 @@ def test_demo_has_a_full_cost(world):
     totals = {share.provider: share.totals.cost for share in client.analyze().providers}
     assert totals["claude"].usd == pytest.approx(0.052717 + 0.0414494)
     assert money.cost(client.analyze().totals.cost).removeprefix("$").replace(".", "").isdigit()
+
+
+def test_web_search_fee_counts_once(world, index):
+    session = ClaudeSession(world.home, model=NEW_MODEL).prompt("Search").call("WebSearch", query="news")
+    session.result("Found.", query="news", results=[{"tool_use_id": "srvtoolu_1", "content": []}], searchCount=1)
+    (run,) = index.answers()["runs"]
+    assert (run.cost.usd, run.cost.partial) == (pytest.approx(BORROWED + 0.01), False)
+
+    models = {NEW_MODEL: {"costUSD": 0.5}, "claude-haiku-4-5": {"costUSD": 0.012, "webSearchRequests": 1}}
+    session.raw({"type": "cost-state", "sessionId": session.id, "modelUsage": models})
+    assert costs(index)["Search"][0] == 0.512

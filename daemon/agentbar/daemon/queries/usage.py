@@ -82,6 +82,8 @@ class Ledger:
         self._db, self._prices, self._selection = db, prices, selection
         self._since, self._until = max(selection.since, 0), selection.until or _NEVER
         self._condition, self._arguments = selection.sql(times=False)
+        # Left to itself, the planner takes the primary key, and reads each run's whole row.
+        self._join = "JOIN runs" if selection.narrow or run_ids else "CROSS JOIN runs INDEXED BY runs_for_spending"
         if run_ids is not None:
             self._condition += f" AND runs.id {ANY_OF}"
             self._arguments.append(array(run_ids))
@@ -132,7 +134,7 @@ class Ledger:
         return self._db.execute(
             f"""SELECT iif(basis & ~{_BORROWED}, basis, basis || s.model), total(s.cost), total(iif(depth, s.cost, 0)),
             sum(s.input), sum(s.cache_read), sum(s.cache_write), sum(s.output), {first}, {second}
-            FROM {source} AS s JOIN runs ON runs.id = s.run_id
+            FROM {source} AS s {self._join} ON runs.id = s.run_id
             WHERE quarter BETWEEN ? AND ? AND {self._condition} GROUP BY 8, {"9, " * (len(columns) - 1)} 1""",
             (*arguments, *quarters, *self._arguments),
         ).fetchall()
@@ -145,7 +147,7 @@ class Ledger:
             return
         rows = self._db.execute(
             f"""SELECT run_id, quarter, s.model, priced_by, basis, s.cost, price
-            FROM spending AS s CROSS JOIN runs ON runs.id = run_id WHERE quarter IN (?, ?) AND {self._condition}""",
+            FROM spending AS s {self._join} ON runs.id = run_id WHERE quarter IN (?, ?) AND {self._condition}""",
             (cut[0], cut[-1], *self._arguments),
         ).fetchall()
         tally = Tally(self._prices)
@@ -179,9 +181,7 @@ def count_unrecorded(db: sqlite3.Connection, selection: Selection, run_ids: Coll
 
 def session_titles(db: sqlite3.Connection, session_ids: Collection[str]) -> dict[str, str]:
     """By the session's key."""
-    query = f"""SELECT {_COLUMNS["session"]},
-        iif(title != '', title, (SELECT substr(prompt, 1, 300) FROM copies WHERE copies.id = copy_id))
-        FROM runs WHERE session_id {ANY_OF} AND NOT number"""
+    query = f"SELECT provider || ' ' || session_id, title FROM session_summaries WHERE session_id {ANY_OF}"
     return dict(db.execute(query, (array(session_ids),)))
 
 

@@ -23,20 +23,6 @@ class Spender(Protocol):
     def borrowed_models(self) -> Sequence[str]: ...
 
 
-class RunFacts(Struct, gc=False):
-    """The little of a run that analysis needs, so that a whole history is quick to load."""
-
-    id: str
-    provider: str
-    mode: str
-    depth: int
-    duration: int
-    unmatched_invocations: int
-    tokens: Tokens | None
-    cost: float | None
-    unpriced_models: Sequence[str]
-
-
 class Totals(Struct):
     run_count: int
     tokens: Tokens | None
