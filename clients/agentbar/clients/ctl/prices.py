@@ -9,7 +9,7 @@ from agentbar.clients.ctl import cells, terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.empty import nothing_found
 from agentbar.clients.ctl.options import Filters, json_option
-from agentbar.clients.ctl.table import Column, Row, table
+from agentbar.clients.ctl.table import Column, Remark, Row, table
 from agentbar.clients.ctl.terminal import Line, clip, text, wrap
 from agentbar.clients.plain import to_plain
 from agentbar.v1 import agentbar_pb2 as pb
@@ -18,8 +18,8 @@ from agentbar.v1 import billing_pb2 as billing
 _COLUMNS = (
     Column("MODEL"),
     Column("INPUT", right=True),
-    Column("CACHE READ", right=True, spare=1),
-    Column("CACHE WRITE", right=True, spare=2),
+    Column("CACHED", right=True, spare=1),
+    Column("WRITE", right=True, spare=2),
     Column("OUTPUT", right=True),
     Column("SPENT", right=True, spare=3),
     Column("SOURCE"),
@@ -86,9 +86,10 @@ def _is_exact(price: billing.ModelPrice) -> bool:
 def _lines(listing: billing.ListPricesResponse, width: int) -> Iterator[Line]:
     yield from table(_COLUMNS, [_row(price) for price in listing.models], width)
     day = cells.local_time(listing.tables.time, "%Y-%m-%d")
-    notes = [f"US dollars for a million tokens. The tables are from {listing.tables.source}, taken on {day}."]
-    if any(pb.COST_BASIS_STATED in price.cost.bases for price in listing.models):
-        notes.append("Where an agent states a cost for a model that the tables lack, that counts instead of the rates.")
+    notes = [
+        "US dollars for a million tokens; CACHED and WRITE are cache reads and writes.",
+        f"The tables are from {listing.tables.source}, taken on {day}.",
+    ]
     if not all(map(_is_exact, listing.models)):
         notes.append("For exact prices, run `agentbarctl prices update`, or give them under [prices] in the config.")
     yield from wrap("\n".join(notes), width, "dim")
@@ -101,7 +102,8 @@ def _row(price: billing.ModelPrice) -> Row:
         for rate in (rates.input, rates.cache_read, rates.cache_write, rates.output)
     ]
     source = text(_source(price), "" if _is_exact(price) else "yellow")
-    return Row([clip(text(price.model), _LONGEST_MODEL), *map(text, figures), text(money.cost(price.cost)), source])
+    model, spent = clip(text(price.model), _LONGEST_MODEL), text(money.cost(price.cost))
+    return Row([model, *map(text, figures), spent, source], _remarks(price))
 
 
 def _rate(usd: float) -> str:
@@ -110,11 +112,15 @@ def _rate(usd: float) -> str:
 
 def _source(price: billing.ModelPrice) -> str:
     provider, _, entry = price.entry.partition("/")
-    source = {
+    return {
         pb.COST_BASIS_LISTED: f"listed by {provider}",
         pb.COST_BASIS_CONFIGURED: "your config",
         pb.COST_BASIS_BORROWED: f"borrowed from {entry}",
     }.get(price.basis, "unpriced")
-    if pb.COST_BASIS_STATED in price.cost.bases and not _is_exact(price):
-        return f"stated, else {source}"
-    return source
+
+
+def _remarks(price: billing.ModelPrice) -> list[Remark]:
+    if _is_exact(price):
+        return [Remark("The rate of a tier that it ran in is a guess.")] if price.cost.borrowed_models else []
+    stated = pb.COST_BASIS_STATED in price.cost.bases
+    return [Remark("Where the agent stated a cost, that counts instead.")] if stated else []
