@@ -11,15 +11,16 @@ import pytest
 from agentbar.clients.client import AgentBarError
 from agentbar.daemon.agents.registry import AGENTS
 from agentbar.daemon.ingest import reading
+from agentbar.daemon.store import backups, events
 from agentbar.daemon.store.migrations import fact_tables
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout
 from tests.support.local import LocalIndex, everything
-from tests.support.world import FIXTURES
+from tests.support.world import FIXTURES, wait_for
 
 LATER = "2030-01-01T00:00:00Z"
-COMMANDS = ("runs --all", "edges --all", "invocations --all", "analyze --all")
+COMMANDS = ("runs --all", "edges --all", "invocations --all", "analyze --all", "sessions --all", "usage --all")
 LONG = " and so on" * 30
 
 
@@ -93,6 +94,10 @@ def test_setting_keeps_everything_or_goes_back_to_previews(world):
 
     client = restart(world, "[index]\nkeep = 'previews'\n")
     assert max(map(len, texts(client, session.id).values())) == 80
+    for backup in wait_for(lambda: backups.existing(world.state / "index.sqlite")):
+        with closing(sqlite3.connect(backup)) as db:
+            kept = [event for (page,) in db.execute("SELECT page FROM events") for event in events.decode(page)]
+        assert max(len(event.text) for event in kept) == 80
 
 
 def test_new_launcher_reaches_history_whose_logs_are_gone(world):

@@ -15,12 +15,13 @@ from sqlite_utils import Database
 from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
 from agentbar.daemon.ingest.indexer import Indexer, StorageError
 from agentbar.daemon.ingest.retention import Retention
+from agentbar.daemon.keep import Keep
 from agentbar.daemon.live.monitor import Monitor, Progress, Snapshot
 from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.store import database, recovery
 from agentbar.daemon.store.backups import Backups, back_up_facts
-from agentbar.daemon.store.sql import setting
+from agentbar.daemon.store.sql import save_setting, setting
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class Engine:
             if not database.is_damage(error):
                 raise
             self._attach(recovery.replace_damaged(runtime.index_path, error))
+        self._note_kept_text()
         self._thread = threading.Thread(target=self._run, name="indexer")
 
     @property
@@ -91,8 +93,7 @@ class Engine:
     def forget(self, run_ids: list[str]) -> Future[None]:
         def forget() -> None:
             self.indexer.forget(run_ids)
-            self.backups.discard()
-            recovery.discard_set_aside(self._runtime.index_path)
+            self._discard_copies()
 
         return self.change(forget) if run_ids else self.sync()
 
@@ -152,6 +153,19 @@ class Engine:
             with self._query_ended:
                 self._queries_running -= 1
                 self._query_ended.notify()
+
+    def _note_kept_text(self) -> None:
+        """Copies of the index would go on holding text that the user no longer wants kept."""
+        db, keep, order = self.indexer.db, self._runtime.config.index.keep, list(Keep)
+        before = setting(db, "keep")
+        if before in order and order.index(keep) < order.index(Keep(before)):
+            self._discard_copies()
+        if before != keep:
+            save_setting(db, "keep", keep)
+
+    def _discard_copies(self) -> None:
+        self.backups.discard()
+        recovery.discard_set_aside(self._runtime.index_path)
 
     def _backup_failed(self, error: sqlite3.Error) -> None:
         if database.is_damage(error):  # A backup reads every fact, so it finds what no query has met.
