@@ -167,6 +167,7 @@ class OpenCall(Struct, gc=False):
     started_at: int = 0  # When it began to work, where the log says so.
     # Of a script: each command still to be allowed, and how long after the previous answer it asks at the latest.
     approvals: tuple[tuple[str, int], ...] = ()
+    digest: str = ""  # Of a text that is longer than its summary.
 
 
 class Tail(Struct, omit_defaults=True):

@@ -152,6 +152,8 @@ class Recorder(CallRecorder):
         at = self._event(_CALL, at, text, name, call_id)
         self._events[-1].tool, memory = tool, self.memory
         self.open_calls[call_id] = OpenCall(call_id, name, tool, at, text[:SUMMARY_LENGTH], gate)
+        if tool is not Tool.EDIT and len(text) > SUMMARY_LENGTH:
+            self.open_calls[call_id].digest = stable_id(text.encode(errors="replace"))
         self.tail.question = ""
         call = memory.calls[call_id] = self._last_event_as_call(at)
         call.searched = tool is _SHELL
@@ -347,7 +349,7 @@ class Recorder(CallRecorder):
 
     def _count_failure(self, call: OpenCall, failed: bool) -> None:
         """A test that fails again after an edit is progress, so an edit that works clears the counts."""
-        failures, key = self.tail.failures, f"{call.name} {call.summary}"
+        failures, key = self.tail.failures, f"{call.name} {call.summary}{call.digest}"
         count = failures.pop(key, 0)
         if failed:
             failures[key] = count + 1
