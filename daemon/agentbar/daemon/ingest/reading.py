@@ -198,8 +198,9 @@ class LogReader:
             if not _attempt(reader.resume, where, out):
                 raise NotNowError("it changed while it was being read")
         if understood and not resumed:
-            held, read = self._sources.run_ids(source.id), {draft.run_id for draft in out.batch.drafts.values()}
-            if source.missing or (source.version == version and held.isdisjoint(read)):
+            held, read = self._sources.runs(source.id), {draft.run_id for draft in out.batch.drafts.values()}
+            lost = read.isdisjoint(held) or any(paid for run_id, paid in held.items() if run_id not in read)
+            if source.missing or (lost and source.version == version):
                 source = self._take_over(log, source)
             else:
                 self._writer.clear(source.id)
@@ -216,7 +217,7 @@ class LogReader:
 
     def _take_over(self, log: Log, source: Source) -> Source:
         """Another file has taken the path. The runs of the one before stay, as those of any deleted log do."""
-        if not self._sources.run_ids(source.id):
+        if not self._sources.runs(source.id):
             self._writer.clear(source.id)
             return source
         self._sources.retire(source)
@@ -239,7 +240,7 @@ class LogReader:
         for source_id in self._sources.superseded(name):
             self._writer.clear(source_id)
             self._sources.delete(source_id)
-        for copy_id in self._sources.outdone_copies(name):
+        for copy_id in {*self._sources.outdone_copies(name), *self._sources.withdrawn_copies(name)}:
             self._writer.remove_copies(copy_id, copy_id)
 
 

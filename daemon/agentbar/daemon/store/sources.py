@@ -136,6 +136,17 @@ class Sources:
         )
         return [copy_id for (copy_id,) in rows]
 
+    def withdrawn_copies(self, name: str) -> list[int]:
+        """Prompts in a replaced file that got no reply, in a session that goes on in the new one."""
+        rows = self._db.execute(
+            """SELECT lost.id FROM sources gone CROSS JOIN sources here USING (name, folder, file)
+            CROSS JOIN copies lost ON lost.id BETWEEN gone.id << 32 AND (gone.id + 1 << 32) - 1
+            CROSS JOIN sessions ON sessions.source_id = here.id AND sessions.id = lost.session_id
+            WHERE gone.name = ? AND gone.missing AND NOT here.missing AND lost.run_id != '' AND lost.event_count = 1""",
+            (name,),
+        )
+        return [copy_id for (copy_id,) in rows]
+
     def bookmark(self, source_id: int) -> tuple[bytes, bytes, bytes] | None:
         """The tailer's position, the recorder's memory and the parser's fields."""
         query = "SELECT position, memory, parser FROM bookmarks WHERE source_id = ?"
@@ -149,9 +160,15 @@ class Sources:
         """The next reading starts from the top. The position stays, to tell whether it is still the same file."""
         self._db.execute("UPDATE bookmarks SET memory = x'', parser = x'' WHERE source_id = ?", (source_id,))
 
-    def run_ids(self, source_id: int) -> set[str]:
-        rows = self._db.execute("SELECT run_id FROM copies WHERE id BETWEEN ? AND ?", copy_range(source_id))
-        return {run_id for (run_id,) in rows if run_id}
+    def runs(self, source_id: int) -> dict[str, bool]:
+        """Whether each of a source's runs has used tokens."""
+        return dict(
+            self._db.execute(
+                """SELECT run_id, EXISTS (SELECT 1 FROM usage WHERE copy_id = id) FROM copies
+                WHERE id BETWEEN ? AND ? AND '' != +run_id""",
+                copy_range(source_id),
+            )
+        )
 
     def _at(self, path: str, condition: str) -> list[Source]:
         rows = self._db.execute(
