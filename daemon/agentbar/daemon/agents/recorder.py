@@ -95,17 +95,12 @@ class Recorder(CallRecorder):
         memory, session = self.memory, self.session
         self._abandon_calls(at)
         draft = Draft(memory.next_number(), session, stable_id(self.provider, key), at, abridge(text))
-        draft.model = session.model
+        draft.directory, draft.branch = session.directory, session.branch
+        draft.mode, draft.model = session.mode, session.model
         draft.tail.limits, draft.tail.context_window = self.tail.limits, self.tail.context_window
         memory.drafts[session.id] = draft
         self._enter(draft)
-        self.restate()
         self._event(_PROMPT, at, text)
-
-    def restate(self) -> None:
-        """The session's mode, directory and branch hold for the current run too, though they came after its prompt."""
-        draft, session = self._draft, self.session
-        draft.directory, draft.mode, draft.branch = session.directory, session.mode, session.branch
 
     def aside(self, at: int, text: str) -> None:
         """A person's words typed into a running turn."""
