@@ -124,7 +124,7 @@ def health(graph: pb.GraphHealth) -> dict[str, str]:
 
 
 def log_path(run: pb.Run) -> str:
-    return run.source_path + (" (gone: only previews are left)" if run.source_missing else "")
+    return run.source_path + (" (gone)" if run.source_missing else "")
 
 
 def cache_hit_rate(usage: pb.Run | pb.Totals) -> str:

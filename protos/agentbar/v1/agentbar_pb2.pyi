@@ -2318,6 +2318,9 @@ class Bottleneck(_message.Message):
     CHILDREN_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
     UNKNOWN_FIELD_NUMBER: _builtins.int
+    ESTIMATED_FIELD_NUMBER: _builtins.int
+    estimated: _builtins.bool
+    """Part of that split is a guess."""
     @_builtins.property
     def run(self) -> Global___Run: ...
     @_builtins.property
@@ -2349,10 +2352,11 @@ class Bottleneck(_message.Message):
         children: _duration_pb2.Duration | None = ...,
         waiting: _duration_pb2.Duration | None = ...,
         unknown: _duration_pb2.Duration | None = ...,
+        estimated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "duration", b"duration", "model", b"model", "own_duration", b"own_duration", "run", b"run", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "duration", b"duration", "model", b"model", "own_duration", b"own_duration", "run", b"run", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "duration", b"duration", "estimated", b"estimated", "model", b"model", "own_duration", b"own_duration", "run", b"run", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -91,9 +91,13 @@ def render(line: Line, colour: bool) -> str:
     return "".join(_styled(span) if colour and span.style else span.text for span in line).rstrip()
 
 
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 def print_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
-    colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    colour = has_colour(stream)
     stream.writelines(render(line, colour) + "\n" for line in lines)
     stream.flush()
 

@@ -36,7 +36,7 @@ PATH_LENGTH = 700  # Of a changed file, likewise.
 
 STATES = {state: pb.State.Value(f"STATE_{state.name}") for state in State}
 CONFIDENCES = {level: pb.Confidence.Value(f"CONFIDENCE_{level.name}") for level in Confidence}
-_MODES = {mode: pb.Mode.Value(f"MODE_{mode.name if mode else 'UNSPECIFIED'}") for mode in Mode}
+MODES = {mode: pb.Mode.Value(f"MODE_{mode.name if mode else 'UNSPECIFIED'}") for mode in Mode}
 _INVOCATION_KINDS = {kind: pb.InvocationKind.Value(f"INVOCATION_KIND_{kind.name}") for kind in InvocationKind}
 _EVENT_KINDS = {kind: pb.EventKind.Value(f"EVENT_KIND_{kind.name}") for kind in EventKind}
 
@@ -59,7 +59,7 @@ def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Agent], file
         prompt=run.prompt.strip(),
         title=run.title[:FIELD_LENGTH],
         project=run.directory[:FIELD_LENGTH],
-        mode=_MODES[run.mode],
+        mode=MODES[run.mode],
         model=run.model[:FIELD_LENGTH],
         state=STATES[verdict.state],
         estimated=verdict.estimated,
@@ -70,7 +70,7 @@ def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Agent], file
         request_id=run.request_id,
         depth=run.depth,
         parent=edge_message(run.origin) if run.origin else None,
-        resume_command=_resume_command(run, providers.get(run.provider)),
+        resume_command=resume_command(run, providers.get(run.provider)),
         source_path=displayable(run.source_path),
         source_missing=run.source_missing,
         branch=run.branch[:FIELD_LENGTH],
@@ -161,7 +161,7 @@ def _set_wait(field: pb.Wait, run: Run, verdict: Verdict) -> None:
         set_time(field.since, wait.since)
 
 
-def _resume_command(run: Run, agent: Agent | None) -> str:
+def resume_command(run: Run, agent: Agent | None) -> str:
     """A later release may have indexed an agent that this one does not know."""
     words = agent.resume(run.writer) if agent else []
     if not words or run.source_missing or run.writer.id.startswith("-"):  # An id must not pass for an option.
