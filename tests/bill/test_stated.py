@@ -79,6 +79,16 @@ def test_forgotten_run_does_not_come_back_as_side_calls(world, index):
     assert costs(index) == {"Kept": (0.01, pb.COST_BASIS_STATED)}
 
 
+def test_forgotten_sub_agent_leaves_the_same_costs_as_a_rebuild(world, index):
+    session = ClaudeSession(world.home, model=NEW_MODEL).prompt("Lead").call("Agent", prompt="Help")
+    session.subagent("a1").user("Help").answer("Helped.")
+    state_cost(session, 3)
+    index.indexer.forget([run.id for run in index.answers()["runs"] if run.prompt == "Help"])
+    before = costs(index)
+    index.indexer.rebuild()
+    assert before == costs(index) == {"Lead": (0.01, pb.COST_BASIS_STATED)}
+
+
 def test_demo_has_a_full_cost(world):
     world.copy("seed_chain")
     client = world.start()

@@ -11,6 +11,7 @@ from agentbar.clients.ctl.empty import nothing_found
 from agentbar.clients.ctl.options import DEFAULT_DAYS, Filters, filter_options, json_option, run_argument
 from agentbar.clients.ctl.table import Column, Row, fields, table
 from agentbar.clients.ctl.terminal import Line, clip, text, wrap
+from agentbar.clients.ctl.time_split import time_split
 from agentbar.clients.plain import to_plain
 from agentbar.v1 import agentbar_pb2 as pb
 
@@ -30,7 +31,10 @@ _COLUMNS = (
 @json_option
 @click.pass_obj
 def analyze(context: Context, run: str | None, filters: Filters, everything: bool, as_json: bool) -> None:
-    """Sum up tokens, cost and graph health, for RUN's request or a period."""
+    """Sum up tokens, cost and graph health, for RUN's request or a period.
+
+    A period's tokens and cost are those of the model requests made in it.
+    """
     client, width = context.connect(), terminal.columns()
     windowed = run is None and not everything and not filters.has_period
     where = (filters.with_default_window() if windowed else filters).message(context.now)
@@ -74,4 +78,5 @@ def _bottleneck_lines(bottleneck: pb.Bottleneck, width: int) -> Iterator[Line]:
     yield text("Bottleneck", "bold")
     yield clip(cells.headline(bottleneck.run), width)
     yield clip(text(bottleneck.run.prompt), width)
-    yield from wrap(f"The longest run: {whole}, of which {own} on its own work.", width, "dim")
+    parts = time_split(bottleneck) or f"{own} with no child at work"  # An older daemon knows no more.
+    yield from wrap(f"The longest run, {whole}: {parts}", width, "dim")

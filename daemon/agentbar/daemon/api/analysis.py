@@ -5,11 +5,13 @@ from functools import partial
 from agentbar.daemon.api import paging
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.api.cost_messages import totals_message
+from agentbar.daemon.api.timelines import set_split
 from agentbar.daemon.derive.prices import Prices
 from agentbar.daemon.queries.selection import Selection
 from agentbar.daemon.queries.survey import survey
 from agentbar.daemon.queries.usage import Ledger, Sum
 from agentbar.daemon.trace import analysis as trace
+from agentbar.daemon.trace.timeline import timeline
 from agentbar.v1 import agentbar_pb2 as pb
 
 
@@ -67,4 +69,5 @@ def _bottleneck(answers: Answers, run_id: str, duration: int) -> pb.Bottleneck:
     message = pb.Bottleneck(run=answers.run_message(run, chain))
     message.duration.FromMilliseconds(duration)
     message.own_duration.FromMilliseconds(trace.own_time(run.started_at, run.started_at + duration, spans))
+    set_split(message, timeline(run, answers.queries.events(run.copy_id), chain.runs))
     return message

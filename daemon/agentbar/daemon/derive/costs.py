@@ -7,7 +7,7 @@ from agentbar.daemon.config import Config
 from agentbar.daemon.derive import model_requests, spending
 from agentbar.daemon.derive.model_requests import News
 from agentbar.daemon.derive.prices import Prices
-from agentbar.daemon.derive.statements import Statements
+from agentbar.daemon.derive.statements import Statements, covering
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.sql import ANY_OF, array, save_setting, setting
 
@@ -53,13 +53,15 @@ class Costs:
             if run_id not in recount:
                 tally.count(run_id, news.added[copy_id])
                 tally.count(run_id, news.replaced.get(copy_id, ()), -1)
+        sessions = changes.sessions | changes.described
         if recount:
+            sessions |= covering(db, recount)
             db.execute(f"DELETE FROM spending WHERE run_id {ANY_OF}", (array(recount),))
             for run_id, requests in model_requests.of_runs(db, recount).items():
                 tally.count(run_id, requests)
         changed = tally.store(db) | recount
-        if changed or changes.sessions or changes.described:
-            changed |= Statements(db, self.prices).settle(changes.sessions | changes.described, changed)
+        if changed or sessions:
+            changed |= Statements(db, self.prices).settle(sessions, changed)
             spending.sum_runs(db, changed)
             for run_id, request_id in db.execute(
                 f"SELECT id, request_id FROM runs WHERE id {ANY_OF}", (array(changed),)

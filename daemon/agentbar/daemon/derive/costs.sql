@@ -19,7 +19,7 @@ CREATE TABLE spending (
     output INTEGER NOT NULL,
     price INTEGER NOT NULL,               -- only a weight where `priced_by` is 0
     stated INTEGER,                       -- its share of what a session stated, which then takes the price's place
-    stated_by TEXT,
+    stated_by TEXT,                       -- the provider and id of that session
     cost AS (coalesce(stated, iif(priced_by, price, NULL))),
     basis AS (iif(stated IS NULL, priced_by, 4)),
     PRIMARY KEY (run_id, quarter, model, priced_by)

@@ -14,7 +14,7 @@ from msgspec import msgpack
 
 from agentbar.daemon.derive.prices import DEAREST, NANO, SEARCH_FEE, WEB_SEARCH, Basis, Prices
 from agentbar.daemon.derive.spending import QUARTER_MS, model_name
-from agentbar.daemon.model import Session, StatedCost, stable_id
+from agentbar.daemon.model import Session, StatedCost
 from agentbar.daemon.store.sources import copy_range
 from agentbar.daemon.store.sql import ANY_OF, array
 from agentbar.daemon.store.writer import gap_key
@@ -43,6 +43,12 @@ class _Run(NamedTuple):
     last_at: int
 
 
+def covering(db: sqlite3.Connection, run_ids: Collection[str]) -> set[SessionKey]:
+    """The sessions whose statements these runs have a part in."""
+    query = f"SELECT DISTINCT stated_by FROM spending WHERE run_id {ANY_OF} AND +stated_by IS NOT NULL"
+    return {name.partition(" ")[::2] for (name,) in db.execute(query, (array(run_ids),))}
+
+
 class Statements:
     """Serves one update."""
 
@@ -59,7 +65,7 @@ class Statements:
             for key in self._line((provider, session_id)):
                 if key not in due and self._stated(key) and started_at < self._horizon(key):
                     due.add(key)
-        names = (array(stable_id(*key) for key in due),)
+        names = (array(map(" ".join, due)),)
         touched = {run_id for (run_id,) in db.execute(f"SELECT run_id FROM spending WHERE stated_by {ANY_OF}", names)}
         db.execute(f"DELETE FROM spending WHERE stated_by {ANY_OF} AND priced_by = {SIDE_CALLS}", names)
         db.execute(f"UPDATE spending SET stated = NULL, stated_by = NULL WHERE stated_by {ANY_OF}", names)
@@ -124,7 +130,8 @@ class Statements:
         covered = [run.id for member in self._family(key) for run in self._runs(member) if run.started_at < horizon]
         query = f"SELECT {', '.join(_Row._fields)} FROM spending WHERE run_id {ANY_OF} AND priced_by != {SIDE_CALLS}"
         rows = [_Row(*row) for row in self._db.execute(query, (array(covered),))]
-        name, whole = stable_id(*key), self._is_whole(key)
+        name, whole = " ".join(key), self._is_whole(key)
+        self._db.execute(f"UPDATE spending SET stated_by = ? WHERE run_id {ANY_OF}", (name, array(covered)))
         logged_fees = sum(row.price for row in rows if row.model == WEB_SEARCH)
         for model, parts in by_model.items():
             fees = min(round(sum(part.searches for part in parts) * SEARCH_FEE * NANO / 1_000), logged_fees)
@@ -133,9 +140,8 @@ class Statements:
             own = [row for row in rows if row.model.removesuffix("[1m]") == model]
             shares, rest = self._shares(model, cost, parts, own)
             self._db.executemany(
-                """UPDATE spending SET stated = ?, stated_by = ?
-                WHERE (run_id, quarter, model, priced_by) = (?, ?, ?, ?)""",
-                [(share, name, *row[:4]) for row, share in shares.items()],
+                "UPDATE spending SET stated = ? WHERE (run_id, quarter, model, priced_by) = (?, ?, ?, ?)",
+                [(share, *row[:4]) for row, share in shares.items()],
             )
             if whole and rest > len(own):  # More than the shares lost by rounding.
                 self._db.execute(
