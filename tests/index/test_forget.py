@@ -190,7 +190,7 @@ def test_clock_that_is_briefly_a_year_ahead_forgets_nothing(world):
 
     client = start_after(waited=0)
     assert prompts(client) == ["Recent", "Under the wrong clock"]
-    assert ["365 days" in problem.message for problem in client.status().problems] == [True]
+    assert ["365 days" in problem.message for problem in client.status().advisories] == [True]
 
     world.stop()
     assert prompts(start_after(waited=86_400_000)) == ["Under the wrong clock"]

@@ -94,7 +94,7 @@ def test_runs_whose_logs_are_gone_survive_a_page_that_held_no_fact(world, name):
 
     assert everything(client) == before
     for problem in client.status().problems:
-        assert problem.advisory or "Every fact was saved" in problem.message
+        assert "Every fact was saved" in problem.message
 
 
 def test_backup_fills_in_a_lost_page_and_the_status_says_so(world):
@@ -104,7 +104,7 @@ def test_backup_fills_in_a_lost_page_and_the_status_says_so(world):
     client = world.start(LATER)
 
     assert before["runs"][0].prompt[:20] in world.ctl("show", before["runs"][0].id).stdout
-    (problem,) = [found for found in client.status().problems if not found.advisory]
+    (problem,) = client.status().problems
 
     assert everything(client) == before
     assert "could not be read: steps. The backup filled in" in problem.message

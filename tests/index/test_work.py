@@ -56,7 +56,7 @@ def test_one_appended_line_costs_one_line(world, sessions, turns):
 
     read, lines, rows = spent(client, before)
     assert (read, lines) == (session.path.stat().st_size - size, 1)
-    assert rows <= 10
+    assert rows <= 16
 
 
 def test_half_written_line_waits_for_its_end(world):

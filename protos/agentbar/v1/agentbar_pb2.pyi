@@ -1048,6 +1048,7 @@ class GetStatusResponse(_message.Message):
     SCHEMA_VERSION_FIELD_NUMBER: _builtins.int
     CONFIG_PATH_FIELD_NUMBER: _builtins.int
     WORK_FIELD_NUMBER: _builtins.int
+    ADVISORIES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The daemon's release, such as "1.2.0"."""
     pid: _builtins.int
@@ -1078,6 +1079,10 @@ class GetStatusResponse(_message.Message):
     def work(self) -> Global___Work:
         """Work since the daemon started."""
 
+    @_builtins.property
+    def advisories(self) -> _containers.RepeatedCompositeFieldContainer[Global___Problem]:
+        """Worth knowing, though nothing is degraded."""
+
     def __init__(
         self,
         *,
@@ -1097,10 +1102,11 @@ class GetStatusResponse(_message.Message):
         schema_version: _builtins.int = ...,
         config_path: _builtins.str = ...,
         work: Global___Work | None = ...,
+        advisories: _abc.Iterable[Global___Problem] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "started_at", b"started_at", "time", b"time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config_path", b"config_path", "edge_count", b"edge_count", "hostname", b"hostname", "index_bytes", b"index_bytes", "index_path", b"index_path", "invocation_count", b"invocation_count", "pid", b"pid", "problems", b"problems", "progress", b"progress", "providers", b"providers", "run_count", b"run_count", "schema_version", b"schema_version", "started_at", b"started_at", "time", b"time", "version", b"version", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advisories", b"advisories", "config_path", b"config_path", "edge_count", b"edge_count", "hostname", b"hostname", "index_bytes", b"index_bytes", "index_path", b"index_path", "invocation_count", b"invocation_count", "pid", b"pid", "problems", b"problems", "progress", b"progress", "providers", b"providers", "run_count", b"run_count", "schema_version", b"schema_version", "started_at", b"started_at", "time", b"time", "version", b"version", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1216,7 +1222,7 @@ class Problem(_message.Message):
     message: _builtins.str
     remedy: _builtins.str
     advisory: _builtins.bool
-    """Worth knowing, though nothing is broken."""
+    """It is among the status's `advisories`."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to ten of the paths concerned."""

@@ -111,7 +111,7 @@ def _index(status: pb.GetStatusResponse) -> Iterator[Check]:
         yield Check("watches", "info", "\n".join(["Changes are found by polling, a little later, in:", *polled]))
     else:
         yield Check("watches", "ok", f"{wording.plural(len(found), 'folder')} watched")
-    for problem in status.problems:
+    for problem in (*status.problems, *status.advisories):
         yield Check(
             problem.code,
             "info" if problem.advisory else "problem",

@@ -70,13 +70,15 @@ class Status:
     def report(self, db: sqlite3.Connection) -> pb.GetStatusResponse:
         runtime, indexer = self._runtime, self._engine.indexer
         progress, counts, work = self._engine.progress, self._current_counts(db), indexer.work
+        found = [*self._problems(counts), *billing.problems(db)]
         report = pb.GetStatusResponse(
             version=VERSION,
             pid=os.getpid(),
             hostname=socket.gethostname(),
             progress=progress_message(progress),
             providers=[self._provider(name, counts) for name in runtime.providers],
-            problems=[*self._problems(counts), *billing.problems(db)],
+            problems=[problem for problem in found if not problem.advisory],
+            advisories=[problem for problem in found if problem.advisory],
             run_count=sum(counts.runs.values()),
             invocation_count=counts.invocations,
             edge_count=counts.edges,
