@@ -117,11 +117,28 @@ def test_interleaved_sub_agents_keep_their_own_steps_tokens_and_endings(world):
 
     assert edges(world) == dict.fromkeys([("main", "a", 0), ("main", "b", 0), ("a", "c", 0)], "confirmed")
     assert outputs(world) == {"main": 100, "a": 50, "b": 50, "c": 50}
-    assert states(world, "") == {"main": "running", "a": "running", "b": "completed", "c": "running"}
+    assert states(world) == {"main": "running", "a": "running", "b": "completed", "c": "running"}
 
     copilot.by(None).event("abort")
     world.client.sync()
     assert states(world) == {"main": "interrupted", "a": "interrupted", "b": "completed", "c": "interrupted"}
+
+
+def test_a_sub_agent_in_the_background_outlives_the_turn_and_takes_more_work(world):
+    copilot = CopilotSession(world.home, "main").prompt("Audit it").held_by(os.getpid())
+    copilot.call("task", {"prompt": "List the licences", "mode": "background"}, "spawn")
+    copilot.by("a").event("subagent.started", toolCallId="spawn").prompt("List the licences")
+    copilot.by(None).result("Agent started in background with agent_id: a.").answer("It is under way.")
+    world.start(now=copilot.wait(10).now)
+    assert states(world, "") == {"main": "running", "a": "running"}
+
+    copilot.by("a").answer("MIT.").by(None).event("system.notification", content="It is idle.").answer("MIT.")
+    copilot.prompt("And the rest").call("write_agent", {"agent_id": "a", "message": "Go on"}).result("Sent.")
+    copilot.by("a").prompt("Go on").answer("None.").by(None).answer("None.")
+    world.client.sync()
+
+    assert edges(world) == {("main", "a", 0): "confirmed", ("main", "a", 1): "confirmed"}
+    assert states(world) == {"main": "completed", "a": "completed"}
 
 
 def test_an_early_sub_agent_is_known_by_its_call_alone(world):

@@ -126,7 +126,7 @@ def test_changes_to_earlier_rows_are_noticed(world):
         database.execute("DELETE FROM message WHERE id > 'msg_ses_a_000099'")
         other.prompt("After undo", after=120)
         world.client.sync()
-        assert prompts(world)["ses_a"][-1] == "After undo"
+        assert prompts(world) == {"ses_a": ["One", "Stored late", "From another terminal", "After undo"]}
 
 
 @contextmanager

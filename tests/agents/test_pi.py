@@ -67,9 +67,10 @@ def test_words_typed_into_a_turn_start_no_run_but_those_after_a_crash_do(world):
     steered = PiSession(world.home, "steered").prompt("Build it").call("bash", command="make").result()
     steered.prompt("Use clang", timestamp=steered.now_ms - 300).answer("Done.")
     PiSession(world.home, "crashed").prompt("Build it").call("bash", command="make").result().prompt("Go on")
+    PiSession(world.home, "unprompted").entry("custom_message", content="The build broke.").answer("Fixed.")
     world.start()
 
-    assert prompts(world) == {"steered": ["Build it"], "crashed": ["Build it", "Go on"]}
+    assert prompts(world) == {"steered": ["Build it"], "crashed": ["Build it", "Go on"], "unprompted": [""]}
 
 
 @pytest.mark.parametrize("mark", ["parentSession", "branchedFrom"])

@@ -92,7 +92,7 @@ class CopilotParser(LineParser, omit_defaults=True):
             parent = out.select(self._caller(spawning_call, out))
             out.identify(spawning_call, agent)
             child = out.select(agent)
-            child.mode, child.parent_session, child.parent_call = Mode.SUBAGENT, parent.id, spawning_call
+            child.mode, child.parent_session, child.parent_call = Mode.SUBAGENT, self.main, spawning_call
             child.directory, child.branch, child.model = parent.directory, parent.branch, data.model or parent.model
             child.title, child.leaves_presence = one_line(data.agent_description, TITLE_LENGTH), parent.leaves_presence
         elif agent != out.session.id:
@@ -106,7 +106,8 @@ class CopilotParser(LineParser, omit_defaults=True):
     def _session(self, event: Event, data: Data, at: int, out: Recorder) -> None:
         kind, session = event.type.removeprefix("session."), out.session
         if kind == "usage_record" and data.usage:
-            self._ensure_run(at, out)
+            if session.id != self.main:
+                self._ensure_run(at, out)
             self.ledger.request(event.id, at, data.usage, out)
         elif kind in ("start", "resume"):
             self._sitting(event, data, out)
@@ -159,7 +160,7 @@ class CopilotParser(LineParser, omit_defaults=True):
             out.aside(at, text)
         else:
             out.prompt(event.id or f"{out.session.id} {event.timestamp}", at, text)
-            for agent, draft in list(out.memory.drafts.items())[1:-REMEMBERED_SUBAGENTS] if is_main else ():
+            for agent, draft in list(out.memory.drafts.items())[:-REMEMBERED_SUBAGENTS] if is_main else ():
                 if draft.tail.ending:
                     out.release(agent)
 
@@ -188,7 +189,8 @@ class CopilotParser(LineParser, omit_defaults=True):
                 self.requests[agent] = _CALLED if data.tool_requests else _ANSWERED
 
     def _tool(self, event: Event, data: Data, at: int, out: Recorder) -> None:
-        self._ensure_run(at, out)
+        if out.session.id != self.main:
+            self._ensure_run(at, out)
         if event.type == "tool.execution_start":
             self.tools.call(at, data.tool_call_id, data.tool_name, data.arguments, out)
             if out.session.id in self.requests:
@@ -207,10 +209,9 @@ class CopilotParser(LineParser, omit_defaults=True):
     def _ensure_run(self, at: int, out: Recorder) -> None:
         """Older versions give a sub-agent no prompt of its own."""
         session = out.session
-        if not out.in_run and session.id != self.main:
-            parent = out.memory.drafts.get(session.parent_session)
-            call = parent.tail.open_calls.get(session.parent_call) if parent else None
-            out.prompt(f"subagent {session.id}", at, call.summary if call else session.title)
+        if not out.in_run:
+            call = out.memory.drafts[self._caller(session.parent_call, out)].tail.open_calls.get(session.parent_call)
+            out.prompt(f"unprompted {session.id}", at, call.summary if call else session.title)
 
     def _subagent_ended(self, event: Event, data: Data, at: int, out: Recorder) -> None:
         self._ensure_run(at, out)
@@ -223,8 +224,8 @@ class CopilotParser(LineParser, omit_defaults=True):
         session = out.session
         self.requests.pop(session.id, None)
         out.end(at, outcome, reason)
-        if session.parent_session in out.memory.drafts:
-            out.select(session.parent_session)
+        if session.parent_call:
+            out.select(self._caller(session.parent_call, out))
             if session.parent_call not in out.open_calls:  # It worked in the background, so no result follows.
                 out.finish(at, session.parent_call)
             out.select(session.id)

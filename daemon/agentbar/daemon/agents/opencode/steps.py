@@ -51,7 +51,7 @@ class Steps:
             return [(at, "compacted", partial(self._compacted, row))] if over else []
         if role == "idle" and message.outcome in _OUTCOMES:
             reason = message.error.text if message.error else ""
-            return [(at, "idle", partial(out.end, at, _OUTCOMES[message.outcome], reason))]
+            return [(at, "idle", partial(self._idle, at, _OUTCOMES[message.outcome], reason))]
         if role == "synthetic":
             return [(at, "notice", partial(self._notice, at, message.text))]
         if role == "shell":
@@ -89,6 +89,15 @@ class Steps:
             return Mode.HEADLESS
         return Mode.INTERACTIVE if self._marks_headless and "(fork #" not in self._out.session.title else Mode.UNKNOWN
 
+    def _idle(self, at: int, outcome: State, reason: str) -> None:
+        if not self._out.tail.ending_stated:  # It also follows a compaction between two turns.
+            self._out.end(at, outcome, reason)
+
+    def _ensure_run(self, row: Row) -> None:
+        """A schedule or a skill can set the model to work with no prompt."""
+        if not self._out.in_run:
+            self._out.prompt(row.key[1], row.message.time.created, "")
+
     def _notice(self, at: int, text: str) -> None:
         """If the model is woken by it, its next step reopens the run."""
         self._out.note(at, text)
@@ -125,7 +134,7 @@ class Steps:
                     steps.insert(0, (at, f"text {index} {len(part.text)}", partial(record, at, part.text)))
             whole_by = part.time.created or (part.state and part.state.time.start) or whole_by
         steps.sort(key=itemgetter(0))
-        return [*steps, *self._usage(row), *self._ending(message)]
+        return [(0, "began", partial(self._ensure_run, row)), *steps, *self._usage(row), *self._ending(message)]
 
     def _tool(self, index: int, part: Part, state: ToolState, since: int) -> Iterator[Step]:
         if state.status not in ("running", "completed", "error"):
@@ -180,8 +189,8 @@ class Steps:
             yield at, "aborted", partial(out.end, at, State.INTERRUPTED)
         elif error and error.type:  # Version 2 may try again, and writes an `idle` row when it gives up.
             yield at, "error", partial(out.seems_ended, State.FAILED, error.text)
-        elif error:
-            yield at, "failed", partial(out.end, at, State.FAILED, error.text)
+        elif error or message.finish == "error":
+            yield at, "failed", partial(out.end, at, State.FAILED, error.text if error else "")
         elif any(state.error_text in _REFUSALS for state in calls):
             yield at, "refused", partial(out.end, at, State.INTERRUPTED, "The user refused a call.")
         elif not calls and message.finish not in ("", "tool-calls", "unknown"):

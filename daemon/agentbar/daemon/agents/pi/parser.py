@@ -52,6 +52,8 @@ class PiParser(LineParser, omit_defaults=True):
 
     def _message(self, entry: Entry, message: Message, at: int, out: Recorder) -> None:
         role = message.role
+        if role == "assistant" and not out.in_run:  # An extension set it to work.
+            _user(entry, Message(), at, out)
         if message.usage:
             _count(entry, message.usage, message.response_model or message.model, at, out, aside=role != "assistant")
         if role == "assistant":
