@@ -1,8 +1,12 @@
 """Reads a tool call's arguments, which a model wrote and nothing has checked."""
 
+import re
+
 import msgspec
 
 Arguments = dict[str, object]
+
+_WORKFLOW_NAME = re.compile(r"""\bname["']?\s*:\s*["'`]([^"'`\n]{1,100})""")
 
 
 def text_of(arguments: Arguments, *names: str) -> str:
@@ -37,6 +41,12 @@ def questions_of(arguments: Arguments) -> str:
 def agent_label(arguments: Arguments) -> str:
     """A sub-agent's type and the description of its task."""
     return ": ".join(filter(None, (text_of(arguments, "subagent_type"), text_of(arguments, "description"))))
+
+
+def workflow_label(arguments: Arguments) -> str:
+    """A saved workflow is called by name or path, and a new one's script begins with its name."""
+    named = _WORKFLOW_NAME.search(text_of(arguments, "script")[:2_000])
+    return f"Workflow {named[1] if named else text_of(arguments, 'name', 'scriptPath')}".rstrip()
 
 
 def mcp_name(tool: str) -> tuple[str, str]:

@@ -2,17 +2,23 @@
 
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from agentbar.daemon.agents.tolerant import decode
 from agentbar.daemon.sources.files import read_small
 
 
-class Meta(Struct, rename="camel"):
+class Flags(Struct):
+    model: str = ""
+
+
+class Meta(Struct, rename="camel", omit_defaults=True):
     tool_use_id: str = ""
     status: str = ""
     permission_mode: str = ""  # Claude Code's.
-    resolved_approval_mode: str = ""  # Qwen Code's.
+    resolved_approval_mode: str = ""  # Qwen Code's, as is the next.
+    persisted_cli_flags: Flags | None = None
 
 
 def meta_beside(transcript: str) -> list[str]:
@@ -24,11 +30,9 @@ def read_meta(transcript: Path) -> Meta:
 
 
 def meta_context(transcript: Path) -> str:
-    """The sub-agent's approval mode and the id of the parent's call. The rest of the file changes as it works."""
-    meta = read_meta(transcript)
-    return f"{meta.permission_mode or meta.resolved_approval_mode} {meta.tool_use_id}".rstrip()
+    """What the sub-agent was started with. Its status changes as it works, and is left out."""
+    return json.encode(replace(read_meta(transcript), status="")).decode()
 
 
-def split_context(context: str) -> tuple[str, str]:
-    mode, _, call_id = context.partition(" ")
-    return mode, call_id
+def meta_in(context: str) -> Meta:
+    return decode(context, Meta) or Meta()

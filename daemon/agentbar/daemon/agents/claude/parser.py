@@ -20,7 +20,7 @@ from agentbar.daemon.agents.descriptor import LineParser, parse_time
 from agentbar.daemon.agents.lines import Tally, feed_lines
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.strings import at_least, tagged
-from agentbar.daemon.agents.subagents import split_context
+from agentbar.daemon.agents.subagents import meta_in
 from agentbar.daemon.model import Mode, State
 
 FIRST_WITH_STATUS_FILE = (2, 1, 358)  # And with `call-started`. Earlier versions may write them, but none is known to.
@@ -63,11 +63,11 @@ class ClaudeParser(LineParser, omit_defaults=True):
         session = out.select(path.stem.removeprefix("agent-"))
         if session.id == path.stem:
             return cls(session.id)
-        permission_mode, call_id = split_context(context)
+        meta = meta_in(context)
         workflow = path.parent.name if path.parent.parent.name == "workflows" else ""
-        session.mode, session.parent_call = Mode.SUBAGENT, call_id or workflow
+        session.mode, session.parent_call = Mode.SUBAGENT, meta.tool_use_id or workflow
         housekeeping = session.id.startswith(_HOUSEKEEPERS)
-        return cls(session.id, Pieces(os.fsencode(path)), housekeeping=housekeeping, tools=Tools(permission_mode))
+        return cls(session.id, Pieces(os.fsencode(path)), housekeeping=housekeeping, tools=Tools(meta.permission_mode))
 
     def feed(self, line: bytes, out: Recorder) -> bool:
         record = decode(line)

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from agentbar.daemon.agents.approvals import awaits_slow_call
-from agentbar.daemon.agents.arguments import Arguments, agent_label, as_text, mcp_name, questions_of, text_of
+from agentbar.daemon.agents.arguments import (
+    Arguments,
+    agent_label,
+    as_text,
+    mcp_name,
+    questions_of,
+    text_of,
+    workflow_label,
+)
 from agentbar.daemon.agents.background import remember, reports_end, reports_failure
 from agentbar.daemon.agents.claude import changes
 from agentbar.daemon.agents.claude.records import Block, Record, Skipped, ToolOutcome, text_in
@@ -26,7 +34,6 @@ _NEVER_ASK = frozenset(
 )
 _AGENT_ID = re.compile(r"a(?:[\w-]+-)?[0-9a-f]{6,16}")
 _BACKGROUNDED = re.compile(r"Command (?:running in background|was manually backgrounded by user) with ID: (\w+)")
-_WORKFLOW_NAME = re.compile(r"""\bname["']?\s*:\s*["'`]([^"'`\n]{1,100})""")
 _REFUSAL = "The user doesn't want to proceed"
 _SHELL, _HEADLESS, _CLEAR, _UNKNOWN = Tool.SHELL, Mode.HEADLESS, Gate.CLEAR, Gate.UNKNOWN  # Slow to look up.
 
@@ -65,7 +72,9 @@ class Tools(Struct, omit_defaults=True):
         elif name in ("Agent", "Task"):
             self._spawn(block, arguments, at, out)
         elif name == "Workflow":
-            self._workflow(block, arguments, at, out)
+            text = text_of(arguments, "script") or as_text(arguments)
+            out.call(at, call_id, name, text, gate=self._gate(call_id, out))
+            out.delegate(call_id, workflow_label(arguments), "", many=True)
         elif name == "AskUserQuestion":
             out.call(at, call_id, name, questions_of(arguments), Tool.QUESTION)
         elif name in ("ExitPlanMode", "exit_plan_mode"):
@@ -115,7 +124,7 @@ class Tools(Struct, omit_defaults=True):
             out.end(at, State.COMPLETED)
         elif name in _LAST_WORDS:  # Older versions do not say that these end the turn.
             out.seems_ended()
-        elif call and call.tool is Tool.PLAN:
+        elif out.tail.hands_over and call and call.tool is Tool.PLAN:
             out.tail.hands_over = ""
 
     def heard_from(self, names: list[str], at: int, out: Recorder) -> None:
@@ -138,13 +147,6 @@ class Tools(Struct, omit_defaults=True):
         out.delegate(block.id, agent_label(arguments) or block.name, task, text_of(arguments, "resume"))
         if name := text_of(arguments, "name"):
             remember(self.naming, block.id, name)
-
-    def _workflow(self, block: Block, arguments: Arguments, at: int, out: Recorder) -> None:
-        script = text_of(arguments, "script")
-        named = _WORKFLOW_NAME.search(script[:2_000])
-        title = text_of(arguments, "name") or (named[1] if named else text_of(arguments, "scriptPath"))
-        out.call(at, block.id, block.name, script or as_text(arguments), gate=self._gate(block.id, out))
-        out.delegate(block.id, f"Workflow {title}".rstrip(), "", many=True)
 
     def _follow(self, block: Block, arguments: Arguments, at: int, out: Recorder) -> None:
         """What a call means for other agents and for earlier calls."""

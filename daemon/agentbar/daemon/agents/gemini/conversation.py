@@ -43,11 +43,16 @@ def is_summary(text: str) -> bool:
     return text.startswith(("<scratchpad>", "<state_snapshot>")) or "</state_snapshot>" in text
 
 
+def _checksum(text: str) -> int:
+    return crc32(text.encode())
+
+
 class Conversation(LineParser):
     facts: dict[int, bool] = field(default_factory=dict)  # Checksums of what was last recorded, oldest first.
     clock: int = 0
     replay_until: int = 0
     prompt_id: str = ""
+    prompt_checksum: int = 0
     latest_id: str = ""
     edits: EditHabit = field(default_factory=EditHabit)
 
@@ -89,7 +94,7 @@ class Conversation(LineParser):
         out.usage(key, at, message.model or "", max(sent - cached, 0), cached, 0, output, secondhand=secondhand)
 
     def _is_new(self, fact: str) -> bool:
-        checksum = crc32(fact.encode())
+        checksum = _checksum(fact)
         if checksum in self.facts:
             return False
         self.facts[checksum] = True
@@ -113,10 +118,22 @@ class Conversation(LineParser):
             out.wake(at)
         elif _LOCAL_COMMAND.match(text):
             out.note(at, text)
+        elif out.in_run and self._is_hooks_feedback(message, text):
+            out.note(at, text)
+            out.wake(at)
         else:
             self.prompt_id = self.latest_id
             typed = (content_text(message.display_content) or text).partition(_INLINED_FILES)[0]
+            self.prompt_checksum = _checksum(typed.strip())
             out.prompt(f"{out.session.id}/{message.id}", at, typed.strip())
+
+    def _is_hooks_feedback(self, message: Message, text: str) -> bool:
+        """A hook that rejects an answer speaks as the user, under the display text of the request that it followed."""
+        if any(part.function_response for part in parts_of(message.display_content)):
+            return True
+        shown = content_text(message.display_content).strip()
+        is_expanded = shown.startswith("/") or "@" in shown or shown in text
+        return not is_expanded and _checksum(shown) == self.prompt_checksum
 
     def _reply(self, message: Message, at: int, new: bool, out: Recorder) -> None:
         if not out.in_run and (message.tokens or message.tool_calls):  # Work with no prompt on record is a run too.
@@ -166,7 +183,7 @@ class Conversation(LineParser):
             if (reset := _QUOTA_RESET.search(text)) and any(reset.groups()):
                 hours, minutes, seconds = map(int, reset.groups("0"))
                 out.limits([RateLimit("quota", 1, at + ((hours * 60 + minutes) * 60 + seconds) * 1000)])
-        elif text.startswith(_CANCELLED):
+        elif text.startswith(_CANCELLED) or (text.startswith("Agent execution stopped") and out.ending is None):
             out.end(at, State.INTERRUPTED, text)
         elif text:
             out.note(at, text)

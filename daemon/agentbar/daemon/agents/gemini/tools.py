@@ -66,6 +66,8 @@ def record_progress(call: ToolCall, call_id: str, at: int, out: Recorder) -> Non
     out.result(at, call_id, text, failed=failed, edits=() if failed else edits)
     if call.status == "cancelled":
         out.seems_ended(State.INTERRUPTED, "A tool call was cancelled.")
+    elif failed and text.startswith("Agent execution stopped by hook"):
+        out.seems_ended(State.INTERRUPTED, text[:200])
     elif opened.tool is Tool.SHELL and opens_pull_request(text_of(arguments, "command")):
         note_pull_requests(text, out)
     elif call.name == "complete_task" and not failed:

@@ -10,10 +10,10 @@ from agentbar.daemon.agents.arguments import dig
 from agentbar.daemon.agents.background import notify
 from agentbar.daemon.agents.descriptor import TITLE_LENGTH, LineParser, parse_time
 from agentbar.daemon.agents.qwen.records import Record, Telemetry, Usage, decode
-from agentbar.daemon.agents.qwen.tools import Tools, backed_up
+from agentbar.daemon.agents.qwen.tools import Tools, backed_up, workflows_of
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.strings import at_least
-from agentbar.daemon.agents.subagents import split_context
+from agentbar.daemon.agents.subagents import meta_in
 from agentbar.daemon.model import Mode, State
 from agentbar.daemon.text import one_line
 
@@ -34,9 +34,14 @@ class QwenParser(LineParser, omit_defaults=True):
         session = out.select(path.stem.removeprefix("agent-"))
         parser = cls()
         if session.id != path.stem:
-            mode, session.parent_call = split_context(context)
+            meta = meta_in(context)
+            session.parent_call = meta.tool_use_id
+            if meta.persisted_cli_flags:  # Its own lines name no model.
+                session.model = meta.persisted_cli_flags.model
             session.mode, session.parent_session = Mode.SUBAGENT, path.parent.name
-            parser.tools.edits.asks = _EDITS_ASK.get(mode)
+            if session.id.startswith("workflow-agent-"):
+                session.parent_call = session.parent_call or workflows_of(session.parent_session)
+            parser.tools.edits.asks = _EDITS_ASK.get(meta.resolved_approval_mode)
         elif context:
             session.mode = Mode.INTERACTIVE
         return parser

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct, field
 
 from agentbar.daemon.agents.approvals import EditHabit
-from agentbar.daemon.agents.arguments import agent_label, as_text, mcp_name, questions_of, text_of
+from agentbar.daemon.agents.arguments import agent_label, as_text, mcp_name, questions_of, text_of, workflow_label
 from agentbar.daemon.agents.background import remember
 from agentbar.daemon.agents.descriptor import parse_time
 from agentbar.daemon.agents.gemini import changes
@@ -21,7 +21,13 @@ _CODE = "exec"
 _EDITS = frozenset({"write_file", "edit", "replace", "notebook_edit"})
 _NEVER_ASK = frozenset({"read_file", "read_many_files", "list_directory", "glob", "grep_search", "todo_write"})
 _ANSWERS = {"accept": "allowed", "modify": "changed and allowed", "reject": "refused"}
-_TASK_ID = re.compile(r"^(?:id|task_id|agentId): ([\w-]+)", re.MULTILINE)
+_WORKFLOW_GOES_ON = "Workflow started in background."
+_TASK_ID = re.compile(r"^(?:id|task_id|agentId|Run ID): ([\w-]+)", re.MULTILINE)
+
+
+def workflows_of(session_id: str) -> str:
+    """A workflow's agent names its session but not its workflow, so it goes to the session's latest."""
+    return f"the workflows of {session_id}"
 
 
 class Tools(Struct, omit_defaults=True):
@@ -53,6 +59,10 @@ class Tools(Struct, omit_defaults=True):
             task = text_of(arguments, "prompt")
             out.call(at, call_id, name, task, Tool.AGENT, self._agent_gate(name, out))
             out.delegate(call_id, agent_label(arguments) or name, task)
+        elif name == "workflow":
+            out.call(at, call_id, name, text_of(arguments, "script") or as_text(arguments))
+            out.delegate(call_id, workflow_label(arguments), "", many=True)
+            out.identify(call_id, workflows_of(out.session.id))
         elif name == "ask_user_question":
             out.call(at, call_id, name, questions_of(arguments), Tool.QUESTION)
         elif name == "exit_plan_mode":
@@ -75,7 +85,7 @@ class Tools(Struct, omit_defaults=True):
         failed = outcome.status in ("error", "cancelled") or "error" in response or display.status == "failed"
         if call and call.name == _SHELL:  # Older versions call any command that ran a success.
             failed = failed or command_failed(text)
-        is_detached = "background" in (display.status, display.execution_mode)
+        is_detached = "background" in (display.status, display.execution_mode) or text.startswith(_WORKFLOW_GOES_ON)
         continues = (self.tasks.pop(call_id, None) is not None or is_detached) and not failed
         edits = (
             [] if failed else changes.reported(display.file_path or (call.summary if call else ""), display.file_diff)
@@ -88,6 +98,8 @@ class Tools(Struct, omit_defaults=True):
             note_pull_requests(text, out)
         if outcome.status == "cancelled" and not out.open_calls:
             out.end(at, State.INTERRUPTED, "The user refused or stopped a call.")
+        elif call and call.name == "structured_output" and not failed:  # No answer follows it.
+            out.seems_ended()
 
     def completed(self, event: Telemetry, at: int, out: Recorder) -> None:
         """A call has ended. Its result is written with the last of its batch, and not at all if code mode made it."""
