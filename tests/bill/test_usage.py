@@ -81,6 +81,8 @@ def test_session_shows_what_its_children_spent(world):
     assert claude["children_cost"] == codex["cost"] and codex["children_cost"] is None
     assert (claude["delegated_usd"], codex["delegated_usd"]) == (0, codex["cost"]["usd"])
     (alone,) = client.usage(["session"], pb.Filter(providers=["claude"])).rows
+    assert len(client.usage(["session"], pb.Filter(states=[pb.STATE_COMPLETED])).rows) == 2
+    assert not client.usage(["session"], pb.Filter(states=[pb.STATE_FAILED])).rows
     assert alone.children_cost.usd == codex["cost"]["usd"]
     assert world.ctl("usage", "--all").stdout.splitlines()[1].endswith("$0.30        99%")
 

@@ -111,16 +111,18 @@ def _rate(usd: float) -> str:
 
 
 def _source(price: billing.ModelPrice) -> str:
-    provider, _, entry = price.entry.partition("/")
+    provider = price.entry.partition("/")[0]
     return {
         pb.COST_BASIS_LISTED: f"listed by {provider}",
         pb.COST_BASIS_CONFIGURED: "your config",
-        pb.COST_BASIS_BORROWED: f"borrowed from {entry}",
+        pb.COST_BASIS_BORROWED: "borrowed",
     }.get(price.basis, "unpriced")
 
 
 def _remarks(price: billing.ModelPrice) -> list[Remark]:
     if _is_exact(price):
         return [Remark("The rate of a tier that it ran in is a guess.")] if price.cost.borrowed_models else []
-    stated = pb.COST_BASIS_STATED in price.cost.bases
-    return [Remark("Where the agent stated a cost, that counts instead.")] if stated else []
+    remarks = [Remark(f"The rates are borrowed from {price.entry.partition('/')[2]}.")] if price.entry else []
+    if pb.COST_BASIS_STATED in price.cost.bases:
+        remarks.append(Remark("Where the agent stated a cost, that counts instead."))
+    return remarks
