@@ -78,7 +78,7 @@ def test_a_new_turn_leaves_the_earlier_run_as_it_ended():
     rollout = Rollout().prompt("One").fail("Quota exceeded")
     before = Reading(rollout).tail
     assert (before.ending, before.reason) == (State.FAILED, "Quota exceeded")
-    assert Reading(rollout.wait(600).turn()).tail.ending is None
+    assert Reading(rollout.wait(600).turn()).tail == before
     assert Reading(rollout.typed("Two")).runs[0].tail == before
 
 

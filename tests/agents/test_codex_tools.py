@@ -168,8 +168,8 @@ def test_a_script_that_only_patches_is_shown_as_its_patch():
     alone = f"text(await tools.apply_patch({json.dumps(PATCH)}));"
     with_more = f"{alone} await tools.view_image({{path}});"
     reading = Reading(Rollout().prompt("Go").custom("exec", alone).custom("exec", with_more))
-    assert reading.texts(EventKind.TOOL_CALL) == [PATCH, with_more]
-    assert [call.name for call in reading.tail.open_calls.values()] == 2 * ["apply_patch"]
+    assert reading.texts(EventKind.TOOL_CALL) == ["a.py → b.py\n@@\n+*** Add File: no.py\n/c.py (deleted)", with_more]
+    assert [call.name for call in reading.tail.open_calls.values()] == ["apply_patch", "exec"]
 
 
 def test_an_event_s_paths_replace_those_of_the_patch():

@@ -47,7 +47,17 @@ def test_a_store_follows_its_root(world):
     assert (first.project, first.model, first.title, tokens(first)) == (PROJECT, "composer-2.5", "", None)
     assert (first.changed_files, first.resume_command.endswith("cursor-agent --resume s")) == ([f"{PROJECT}/b"], True)
     texts = [text for _, text in story(world, first.id)]
-    assert texts == ["list files", "Use ls.", "ls", "b", "c", "a.py", "Wrote.", "Rejected: no", "There is one."]
+    assert texts == [
+        "list files",
+        "Use ls.",
+        "ls",
+        "b",
+        "c (deleted)",
+        "a.py",
+        "Wrote.",
+        "Rejected: no",
+        "There is one.",
+    ]
     assert story(world, second.id) == [("prompt", "list files"), ("message", "There is one.")]
     assert second.last_activity_at.ToMilliseconds() == ms(60)
     assert [path.name for path in file.parent.iterdir()] == ["store.db"]

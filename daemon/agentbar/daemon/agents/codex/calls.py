@@ -5,23 +5,30 @@ import re
 from msgspec import Struct
 
 from agentbar.daemon.agents.arguments import Arguments, as_text, dig, mcp_name, questions_of, text_of
-from agentbar.daemon.agents.codex.commands import PATCH_START, command_text, files_patched_by
+from agentbar.daemon.agents.codex.cells import PATCH_MARK, UNKNOWN_MARK, Cell, Step
+from agentbar.daemon.agents.codex.commands import PATCH_START, command_text, only_patches, patch_in
 from agentbar.daemon.agents.codex.jobs import Job, Jobs, checksum
 from agentbar.daemon.agents.codex.policy import Policy
 from agentbar.daemon.agents.codex.prompts import readable
 from agentbar.daemon.agents.codex.records import AnyCall, CustomCall, FunctionCall, LocalShellCall
 from agentbar.daemon.agents.codex.replies import CELL
 from agentbar.daemon.agents.codex.turns import UUID_LENGTH
+from agentbar.daemon.agents.patches import parse_patch
+from agentbar.daemon.agents.pull_requests import opens_pull_request
 from agentbar.daemon.agents.recorder import SUMMARY_LENGTH, Recorder
-from agentbar.daemon.agents.strings import patched_files
 from agentbar.daemon.agents.tolerant import decode
+from agentbar.daemon.clock import DAY
 from agentbar.daemon.launches.javascript import ScriptCommand, shell_commands
-from agentbar.daemon.model import WILDCARD, Gate, Tool
+from agentbar.daemon.model import WILDCARD, Edit, Gate, Tool
 
 SHELL_TOOLS = frozenset(("exec_command", "shell_command", "shell", "container.exec", "local_shell"))
 FOLLOW_UP_TOOLS = frozenset(("send_input", "followup_task", "assign_task"))
 ESCALATIONS = ("require_escalated", "with_additional_permissions")
+DEFAULT_YIELD_MS = 10_000
+MAX_STEPS = 64  # Of a script, that are followed for their approvals.
 
+_PATCH = "apply_patch"
+_SCRIPTED_TOOLS = SHELL_TOOLS | {_PATCH}
 _TOOL_USE = re.compile(r"\bawait\s+tools\b")
 _POLLED = re.compile(r"""write_stdin\W{1,6}[^}]{0,200}?session_id["']?\s*:\s*(\d+)""")
 _ONLY_POLLS = re.compile(r"text\(await tools\.write_stdin\((\{[^{}]*\})\)\);?\s*")
@@ -52,6 +59,8 @@ class Caller(Struct, gc=False):
             self._shell("local_shell", call.action)
         else:  # The search runs on the server, and no output follows.
             self._open("web_search", dig(call.action, "query") or dig(call.action, "url"))
+            if call.status == "failed":
+                self.out.result(self.at, self.id, "", failed=True)
             self.out.finish(self.at, self.id)
 
     def _open(
@@ -64,13 +73,13 @@ class Caller(Struct, gc=False):
     def _function(self, name: str, arguments: Arguments, raw: str) -> None:
         if name in SHELL_TOOLS:
             self._shell(name, arguments)
-        elif name == "apply_patch":
-            patch = text_of(arguments, "input", "patch")
-            self._patch(name, patch, Job(files=patched_files(patch)))
+        elif name == _PATCH and (edits := parse_patch(text_of(arguments, "input", "patch"))):
+            self._patch(name, edits, Job())
         elif name == "write_stdin":
             self._open(name, raw, job=self.jobs.poll(str(arguments.get("session_id"))))
         elif name == "wait" and "cell_id" in arguments:
-            self._open(name, raw, job=self.jobs.poll(f"{CELL}{arguments['cell_id']}"))
+            self._open(name, raw, job=(poll := self.jobs.poll(f"{CELL}{arguments['cell_id']}")))
+            self.jobs.show_cell(poll.polls if poll else "", self.out)
         elif name == "spawn_agent" or name in FOLLOW_UP_TOOLS:
             self._delegate(name, arguments)
         elif name == "request_user_input":
@@ -86,45 +95,80 @@ class Caller(Struct, gc=False):
     def _shell(self, name: str, arguments: Arguments) -> None:
         command = command_text(arguments.get("cmd") or arguments.get("command"))
         directory = text_of(arguments, "workdir", "working_directory")
-        files = files_patched_by(command, directory)
-        if files and command.startswith("apply_patch"):
-            self._patch(name, command, Job(files=files))
-        else:
-            escalated = arguments.get("sandbox_permissions") in ESCALATIONS
-            gate = self.policy.shell(escalated=escalated or bool(arguments.get("with_escalated_permissions")))
-            self._open(name, command, Tool.SHELL, gate, Job(files=files, plain=not files))
+        edits = patch_in(command, directory)
+        if edits and only_patches(command):
+            self._patch(name, edits, Job())
+            return
+        escalated = arguments.get("sandbox_permissions") in ESCALATIONS
+        gate = self.policy.shell(escalated=escalated or bool(arguments.get("with_escalated_permissions")))
+        job = Job(plain=not edits, opens_pull_request=opens_pull_request(command))
+        self._open(name, command, Tool.SHELL, gate, job)
         self.out.command(self.id, command, directory)
+        self._patch_beside(edits, job)
 
-    def _patch(self, name: str, text: str, job: Job) -> None:
-        self._open(name, text, Tool.EDIT, self.policy.patch(job.files, self.out.session.directory), job)
-        self._summarize(", ".join(job.files) or text)
+    def _patch(self, name: str, edits: list[Edit], job: Job) -> None:
+        self.out.edit(self.at, self.id, name, edits, self._patch_gate(edits))
+        job.patch = self.id
+        self.jobs.add(self.id, job, self.out)
+
+    def _patch_beside(self, edits: list[Edit], job: Job) -> None:
+        """A patch that is only part of a call is shown as a step of its own."""
+        if edits:
+            job.patch = f"{self.id}:patch"
+            self.out.edit(self.at, job.patch, _PATCH, edits, Gate.CLEAR)
+
+    def _patch_gate(self, edits: list[Edit]) -> Gate:
+        return self.policy.patch(_paths(edits), self.out.session.directory)
 
     def _script(self, source: str) -> None:
-        commands = shell_commands(source, SHELL_TOOLS)
-        files = _files_patched_in(source, commands) if PATCH_START in source else []
-        job = Job(files=files, script=True, owed=len(commands))
-        if commands:
-            self._run_commands(source, commands, job)
-        elif files:
-            self._patch("apply_patch", _sole_patch(source) or source, job)
-        elif polled := _POLLED.search(source):
+        uses = shell_commands(source, _SCRIPTED_TOOLS)
+        commands = [use for use in uses if use.tool != _PATCH]
+        edits = [edit for use in uses for edit in _patch_of(use)] if PATCH_START in source else []
+        job = Job(script=True, owed=len(commands))
+        if edits and len(uses) == 1 and not (commands or uses[0].guessed) and len(_TOOL_USE.findall(source)) == 1:
+            self._patch(_PATCH, edits, job)
+        elif not uses and (polled := _POLLED.search(source)):
             text = call[1] if (call := _ONLY_POLLS.fullmatch(source)) else source
             self._open("write_stdin", text, job=self.jobs.poll(polled[1], script=True))
         else:
-            self._open("exec", source, gate=self.policy.may_ask(), job=job)
+            if commands:
+                self._run_commands(source, commands, job, plain=commands[0].alone and not edits)
+            else:
+                self._open("exec", source, gate=self.policy.may_ask(), job=job)
+            if not self.jobs.itemized:  # Or else each patch is shown when its item comes.
+                self._patch_beside(edits, job)
+        if self.policy.asks() is Gate.LIKELY:
+            self._expect_approvals(source, uses[:MAX_STEPS], job)
 
-    def _run_commands(self, source: str, commands: list[ScriptCommand], job: Job) -> None:
+    def _run_commands(self, source: str, commands: list[ScriptCommand], job: Job, *, plain: bool) -> None:
         """A script that only wraps one command is shown as that command."""
         gate = self.policy.shell(escalated=ESCALATIONS[0] in source)
-        job.plain = commands[0].alone and not job.files
-        self._open("exec", commands[0].text if job.plain else source, Tool.SHELL, gate, job)
-        if not job.plain:
+        job.plain, job.opens_pull_request = plain, opens_pull_request(source)
+        self._open("exec", commands[0].text if plain else source, Tool.SHELL, gate, job)
+        if not plain:
             job.silent = not _PRINTS_OUTPUT.search(source)
-            self._summarize("\n".join(command.text for command in commands))
+            self.out.open_calls[self.id].summary = "\n".join(command.text for command in commands)[:SUMMARY_LENGTH]
         for command in commands:
             self.out.command(self.id, command.text, command.directory, guessed=command.guessed)
             if not command.guessed:
                 job.expected.append(checksum(command.text))
+
+    def _expect_approvals(self, source: str, uses: list[ScriptCommand], job: Job) -> None:
+        steps = [self._step(use, source) for use in uses]
+        if any(step.asks for step in steps):
+            job.cell = Cell(steps, self.at, any(step.asks and step.mark == UNKNOWN_MARK for step in steps))
+            self.jobs.show_cell(self.id, self.out)
+
+    def _step(self, use: ScriptCommand, source: str) -> Step:
+        if use.tool == _PATCH:
+            edits = _patch_of(use)
+            asks = self._patch_gate(edits) is Gate.LIKELY
+            return Step(PATCH_MARK, use.stage, 0, (", ".join(_paths(edits)) or _PATCH)[:SUMMARY_LENGTH] if asks else "")
+        escalated = use.permissions in ESCALATIONS or (use.permissions == WILDCARD and ESCALATIONS[0] in source)
+        asks = self.policy.shell(escalated=escalated) is Gate.LIKELY
+        mark = UNKNOWN_MARK if WILDCARD in use.text else checksum(use.text)
+        patience = min(use.patience or DEFAULT_YIELD_MS, DAY) if use.tool == "exec_command" else DAY
+        return Step(mark, use.stage, patience, use.text[:SUMMARY_LENGTH] if asks else "")
 
     def _delegate(self, name: str, arguments: Arguments) -> None:
         items = arguments.get("items")
@@ -138,18 +182,11 @@ class Caller(Struct, gc=False):
         if not by_name:
             self.out.delegate(self.id, label, task, target)
 
-    def _summarize(self, summary: str) -> None:
-        self.out.open_calls[self.id].summary = summary[:SUMMARY_LENGTH]
+
+def _paths(edits: list[Edit]) -> list[str]:
+    return [path for edit in edits for path in (edit.path, edit.moved_to) if path]
 
 
-def _sole_patch(source: str) -> str:
-    """The patch of a script that uses no other tool."""
-    patches = shell_commands(source, ("apply_patch",))
-    alone = len(patches) == 1 and not patches[0].guessed and len(_TOOL_USE.findall(source)) == 1
-    return patches[0].text if alone else ""
-
-
-def _files_patched_in(source: str, commands: list[ScriptCommand]) -> list[str]:
-    direct = [path for patch in shell_commands(source, ("apply_patch",)) for path in patched_files(patch.text)]
-    through_shell = [path for command in commands for path in files_patched_by(command.text, command.directory)]
-    return [path for path in direct + through_shell if WILDCARD not in path]
+def _patch_of(use: ScriptCommand) -> list[Edit]:
+    edits = parse_patch(use.text) if use.tool == _PATCH else patch_in(use.text, use.directory)
+    return [edit for edit in edits if WILDCARD not in edit.path + edit.moved_to]

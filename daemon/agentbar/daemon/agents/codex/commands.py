@@ -4,7 +4,10 @@ import posixpath
 import re
 import shlex
 
-from agentbar.daemon.agents.strings import patched_files
+from agentbar.daemon.agents import edits
+from agentbar.daemon.agents.codex.records import Change
+from agentbar.daemon.agents.patches import parse_patch
+from agentbar.daemon.model import Edit
 
 PATCH_START = "*** Begin Patch"
 
@@ -23,8 +26,22 @@ def command_text(command: object) -> str:
     return shlex.join(map(str, command))
 
 
-def files_patched_by(command: str, directory: str) -> list[str]:
-    """The files of a patch that a shell command applies."""
+def patch_in(command: str, directory: str) -> list[Edit]:
+    """The patch that a shell command applies."""
     before, found, _ = command.partition(PATCH_START)
     applies = found and _PATCH_COMMAND.search(before)
-    return patched_files(command, posixpath.join(directory, applies[2] or "")) if applies else []
+    return parse_patch(command, posixpath.join(directory, applies[2] or "")) if applies else []
+
+
+def only_patches(command: str) -> bool:
+    """Codex applies such a command itself, and runs no shell."""
+    after = command.rpartition("*** End Patch")[2] if "*** End Patch" in command else ""
+    return bool(_PATCH_COMMAND.match(command)) and len(after.split()) <= 1  # The heredoc's delimiter.
+
+
+def edit_of(path: str, change: Change) -> Edit:
+    if change.type == "add":
+        return edits.written(path, change.content or "")
+    if change.type == "delete":
+        return edits.deleted(path)
+    return edits.patched(path, (change.unified_diff or "").partition("\n\nMoved to: ")[0], change.move_path or "")

@@ -5,10 +5,21 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from agentbar.daemon.agents.codex.commands import command_text
-from agentbar.daemon.agents.codex.records import AgentNews, CollabItem, CommandEnd, McpItem, Output, PatchEnd
+from agentbar.daemon.agents.codex.cells import PATCH_MARK, Cell
+from agentbar.daemon.agents.codex.commands import command_text, edit_of
+from agentbar.daemon.agents.codex.records import (
+    AgentNews,
+    CollabItem,
+    CommandEnd,
+    Duration,
+    McpEnd,
+    McpItem,
+    Output,
+    PatchEnd,
+)
 from agentbar.daemon.agents.codex.replies import CELL, Reply, read_reply
 from agentbar.daemon.agents.descriptor import parse_time
+from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.recorder import MAX_PENDING_CALLS, Recorder
 from agentbar.daemon.model import Gate
 
@@ -21,7 +32,7 @@ def checksum(command: str) -> int:
 
 
 class Job(Struct, omit_defaults=True, gc=False):
-    files: list[str] = field(default_factory=list)  # That its patches name, until an event says what became of them.
+    patch: str = ""  # The call that shows its patch, which may be itself, until it is known what became of that.
     running: list[str] = field(default_factory=list)  # The handles of its work that goes on.
     ended: list[str] = field(default_factory=list)
     polls: str = ""  # The call whose work this one only asks about,
@@ -33,6 +44,9 @@ class Job(Struct, omit_defaults=True, gc=False):
     silent: bool = False  # The script may not print its commands' output.
     owed: int = 0  # How many of the script's commands have not been seen to end.
     expected: list[int] = field(default_factory=list)  # Checksums of those that were recorded from its text.
+    cell: Cell | None = None  # Of a script that will ask for approval.
+    failed: bool = False  # An event has shown a failure that the reply may not.
+    opens_pull_request: bool = False
 
 
 class Jobs(Struct, omit_defaults=True):
@@ -48,10 +62,20 @@ class Jobs(Struct, omit_defaults=True):
         owner = self._owner(handle)
         return Job(polls=owner, handle=handle, script=script) if owner else None
 
+    def show_cell(self, owner: str, out: Recorder) -> None:
+        """A script's approval is waited for by its own call, or by a later `wait` on it."""
+        cell = self.by_call[owner].cell if owner in self.by_call else None
+        for call_id, call in out.open_calls.items() if cell else ():
+            poll = self.by_call.get(call_id)
+            if cell and (call_id == owner or (poll and poll.polls == owner and poll.handle.startswith(CELL))):
+                cell.describe(call)
+
     def settle(self, at: int, out: Recorder) -> None:
         """The turn is over, and only work that is known to run outlives it."""
         for call_id, job in self.by_call.items():
             if not job.running:
+                if job.patch in out.memory.calls:
+                    out.result(at, job.patch, "", failed=True)
                 out.finish(at, call_id)
         self._forget_closed(out)
 
@@ -70,14 +94,22 @@ class Jobs(Struct, omit_defaults=True):
             out.result(at, call_id, reply.text, failed=reply.failed)
             return
         job.running += [handle for handle in reply.running if handle not in job.running + job.ended]
-        if job.files and self._applied(job, reply):
-            out.changed(job.files)
+        if job.opens_pull_request:
+            note_pull_requests(reply.text, out)
+        if job.patch and not job.running:
+            applied = self._applied(job, reply)
+            if job.patch == call_id:
+                reply.failed = not applied
+            else:
+                out.result(at, job.patch, "", failed=not applied)
+            job.patch = ""
         continues = bool(job.running) or (job.owed > reply.exits and self._outlasted(at, call_id, reply, out))
-        out.result(at, call_id, reply.text, failed=reply.failed, continues=continues)
+        out.result(at, call_id, reply.text, failed=reply.failed or job.failed, continues=continues)
+        job.failed = False
         if not continues:
             del self.by_call[call_id]
 
-    def command_ended(self, stamp: str | None, started_at: int, end: CommandEnd, out: Recorder) -> None:
+    def command_ended(self, at: int, asked_at: int, end: CommandEnd, out: Recorder) -> None:
         if end.source in ("user_shell", "unified_exec_interaction"):
             return
         command, handle = command_text(end.command), str(end.process_id)
@@ -86,28 +118,50 @@ class Jobs(Struct, omit_defaults=True):
             call_id = self._owner(handle) or self._script(out, mark)
         job = self.by_call.get(call_id)
         if job is None:
-            if not out.in_run:  # The line is being read back.
-                out.result(0, call_id, end.aggregated_output or "")
+            if not out.in_run:  # The log's start is lost, and the call with it.
+                out.result(at, call_id, end.aggregated_output or "", failed=end.failed)
             return
+        ran = end.duration
+        began_at = at - ran.secs * 1000 - ran.nanos // 1_000_000 if isinstance(ran, Duration) and asked_at else 0
+        if opens_pull_request(command):
+            note_pull_requests(end.aggregated_output or "", out)
         if mark in job.expected:
             job.expected.remove(mark)
         elif job.script:
             job.plain = False
-            out.command(call_id, command, _directory(end.cwd or ""), at=started_at)
+            out.command(call_id, command, _directory(end.cwd or ""), at=began_at or asked_at)
         if job.plain and self.itemized and call_id in out.open_calls:
-            out.result(parse_time(stamp), call_id, end.aggregated_output or "", failed=bool(end.exit_code))
+            if began_at:
+                out.started(began_at, call_id)
+            out.result(at, call_id, end.aggregated_output or "", failed=end.failed)
             job.shown = True
             return
         job.owed -= job.script
         job.ended = [*job.ended[-MAX_PENDING_CALLS:], handle]
         job.running = [other for other in job.running if other != handle]
-        self._show_output(parse_time(stamp), call_id, job, end, out)
+        self._show_output(at, call_id, job, end, out)
+        if job.cell:
+            job.cell.ended(mark, at, asked_at, began_at)
+            self.show_cell(call_id, out)
 
-    def patch_ended(self, end: PatchEnd, out: Recorder) -> None:
-        if job := self.by_call.get(end.call_id or end.id or "") or self.by_call.get(self._script(out)):
-            job.files = []
-        if end.changes and end.success and end.status in (None, "completed"):
-            out.changed(path for old, change in end.changes.items() for path in (old, change.move_path or ""))
+    def patch_ended(self, at: int, end: PatchEnd, out: Recorder) -> None:
+        """The event has the change as it was made, so it stands for the patch's result."""
+        event_id = end.call_id or end.id or ""
+        owner = event_id if event_id in self.by_call else self._script(out)
+        job = self.by_call.get(owner) or Job()
+        edits = [edit_of(path, change) for path, change in (end.changes or {}).items()]
+        call_id, job.patch = job.patch, ""
+        if not call_id:  # One of a script's several steps.
+            call_id = f"{event_id}:patch"
+            out.edit(at, call_id, "apply_patch", edits, Gate.CLEAR)
+        elif edits and (call := out.memory.calls.get(call_id)):
+            call.files = []  # The event's paths are the real ones.
+        job.shown = call_id == owner and owner in out.open_calls
+        failed = not end.success or end.status not in (None, "completed")
+        out.result(at, call_id, end.stdout or end.stderr or "", failed=failed, edits=edits)
+        if job.cell:
+            job.cell.ended(PATCH_MARK, at, 0, 0)
+            self.show_cell(owner, out)
 
     def agent_news(self, news: AgentNews, out: Recorder) -> None:
         call_id, child = news.event_id or news.id or "", news.agent_thread_id or ""
@@ -117,18 +171,22 @@ class Jobs(Struct, omit_defaults=True):
         elif news.kind in (None, "started"):
             out.identify(call_id, child)
 
-    def nested_call(self, item: McpItem | CollabItem, out: Recorder) -> None:
-        """A tool that a script used. A direct call has been recorded from its arguments."""
-        direct = item.id in out.open_calls
-        if isinstance(item, McpItem):
-            if not direct and isinstance(item.arguments, dict):
-                out.mcp(self._script(out), item.server, item.tool, item.arguments)
-        elif item.tool in ("spawn_agent", "send_input"):
-            for child in item.receiver_thread_ids or ():
-                if direct:
-                    out.identify(item.id or "", child)
-                else:
-                    out.delegate(self._script(out), item.tool, item.prompt or "", child)
+    def mcp_ended(self, end: McpEnd, out: Recorder) -> None:
+        """A direct call has been recorded from its arguments, but one that a script made has not."""
+        call_id = end.call_id or end.id or ""
+        if call_id not in out.open_calls:
+            call_id = self._script(out)
+            if isinstance(end, McpItem) and isinstance(end.arguments, dict):
+                out.mcp(call_id, end.server, end.tool, end.arguments)
+        if call_id and (end.status == "failed" or (end.result and end.result.failed)):
+            self.by_call.setdefault(call_id, Job()).failed = True
+
+    def collaborated(self, item: CollabItem, out: Recorder) -> None:
+        for child in item.receiver_thread_ids or () if item.tool in ("spawn_agent", "send_input") else ():
+            if item.id in out.open_calls:
+                out.identify(item.id or "", child)
+            else:
+                out.delegate(self._script(out), item.tool, item.prompt or "", child)
 
     def _polled(self, at: int, call_id: str, reply: Reply, out: Recorder) -> tuple[str, Job | None]:
         """Answer a poll with nothing, and give the call that its output belongs to."""
@@ -149,18 +207,20 @@ class Jobs(Struct, omit_defaults=True):
         polled = any(other.polls == call_id for other in self.by_call.values())
         awaited = bool(call) or polled or any(handle.startswith(CELL) for handle in job.running)
         if awaited and not job.silent:
+            job.failed |= end.failed
             return
         continues = awaited or bool(job.running) or job.owed > 0
-        out.result(at, call_id, end.aggregated_output or "", failed=bool(end.exit_code), continues=continues)
+        out.result(at, call_id, end.aggregated_output or "", failed=end.failed, continues=continues)
         if call:  # The script itself is still unanswered.
             out.open_calls[call_id] = call
             out.tail.background.remove(call_id)
+            out.tail.awaited.pop(call_id, None)
         elif not continues:
             del self.by_call[call_id]
 
     def _applied(self, job: Job, reply: Reply) -> bool:
         if job.script:
-            return not (self.itemized or reply.failed or reply.running)
+            return not (self.itemized or reply.failed)
         return PATCH_APPLIED in reply.text or (reply.exits > 0 and not reply.failed)
 
     def _outlasted(self, at: int, call_id: str, reply: Reply, out: Recorder) -> bool:

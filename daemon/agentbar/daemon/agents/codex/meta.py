@@ -1,5 +1,7 @@
 """What a rollout says about its thread: who started it, and how."""
 
+import re
+
 from agentbar.daemon.agents.arguments import dig
 from agentbar.daemon.agents.codex.records import Meta, TurnStarted
 from agentbar.daemon.agents.strings import at_least
@@ -8,11 +10,14 @@ from agentbar.daemon.model import Mode, Session
 FIRST_LOCKING_VERSION = (0, 177)  # The oldest that is known to hold a lock for each loaded thread.
 
 _SCREENS = ("codex-tui", "codex_vscode", "Codex Desktop")
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 _TRIGGERS = {"exec": Mode.HEADLESS, "user": Mode.INTERACTIVE}
 
 
 def describe(session: Session, meta: Meta) -> None:
     session.directory = meta.cwd or ""
+    if git := meta.git:
+        session.branch, session.remote = git.branch or "", _CREDENTIALS.sub("", git.repository_url or "")
     session.mode = _mode(meta)
     if session.mode is Mode.SUBAGENT:
         spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")

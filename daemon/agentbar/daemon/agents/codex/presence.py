@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentbar.daemon.agents.codex.rules import Rule, allowed, parse_rules
 from agentbar.daemon.agents.descriptor import PresenceReader
 from agentbar.daemon.model import Gate, OpenCall, Presence, Session, Tail, Tool
@@ -39,10 +41,31 @@ class LockPresence(PresenceReader):
         gated = [call for call in tail.open_calls.values() if call.gate is not Gate.CLEAR]
         if alive is False or not gated:
             return Presence(alive)
-        cleared = {call.id for call in gated if call.tool is Tool.SHELL and allowed(call.summary, self._rules)}
-        if waiting := [call for call in gated if call.id not in cleared]:
-            cleared |= self._answered(session.id, waiting)
-        return Presence(alive, cleared=frozenset(cleared))
+        answers = self._answers(session.id, min(map(_unanswered_since, gated)))
+        # What a script runs is approved under an id of its own, which the rollout does not hold yet.
+        nested = sorted(at for at, call_id in answers if call_id.startswith("exec-"))
+        answered = {call_id for _, call_id in answers}
+        waiting = {call.id: self._still_asking(call, nested) for call in gated if call.id not in answered}
+        cleared = frozenset(call.id for call in gated if not waiting.get(call.id))
+        return Presence(
+            alive, cleared=cleared, revised=tuple(call for call in waiting.values() if call and call.approvals)
+        )
+
+    def _still_asking(self, call: OpenCall, nested: list[int]) -> OpenCall | None:
+        """The call as the rules and the answers so far leave it, or None if they allow all of it."""
+        clock = _unanswered_since(call)
+        answers = [at for at in nested if at >= clock]
+        if not call.approvals:
+            ruled = call.tool is Tool.SHELL and allowed(call.summary, self._rules)
+            return None if ruled or (answers and call.name in _SCRIPTED and call.gate is Gate.LIKELY) else call
+        for command, delay in call.approvals:
+            if allowed(command, self._rules):
+                clock += delay
+            elif answers:
+                clock = answers.pop(0)
+            else:
+                return replace(call, at=clock + delay, summary=command)
+        return None
 
     def _alive(self, session: Session, tail: Tail) -> bool | None:
         if self._locks is None:
@@ -74,15 +97,6 @@ class LockPresence(PresenceReader):
     def _rules(self) -> list[Rule]:
         return [rule for path in self.root.glob("rules/*.rules") for rule in parse_rules(read_small(path))]
 
-    def _answered(self, thread: str, calls: list[OpenCall]) -> set[str]:
-        answered: set[str] = set()
-        for at, call_id in self._answers(thread, min(call.at for call in calls)):
-            # What a script runs is approved under an id of its own, which the rollout does not hold yet.
-            nested = call_id.startswith("exec-")
-            scripts = [call.id for call in calls if nested and call.name in _SCRIPTED and call.at <= at]
-            answered.update(scripts, (call.id for call in calls if call.id == call_id))
-        return answered
-
     def _answers(self, thread: str, since: int) -> list[tuple[int, str]]:
         newest = max(self.root.glob("logs_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
         if newest is None:
@@ -94,3 +108,7 @@ class LockPresence(PresenceReader):
             return []  # The wait is only an estimate with or without this log.
         found = ((at, _ANSWERED_ID.search(str(body))) for at, body in rows)
         return [(at, answer[1]) for at, answer in found if answer and isinstance(at, int)]
+
+
+def _unanswered_since(call: OpenCall) -> int:
+    return call.at - call.approvals[0][1] if call.approvals else call.at

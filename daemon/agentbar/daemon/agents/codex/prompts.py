@@ -8,10 +8,12 @@ from agentbar.daemon.agents.codex.records import ItemCompleted, Mail, Message, U
 
 _INJECTED = re.compile(
     r"""\s*(?:\#\ AGENTS\.md\ instructions|<(?:user_instructions|environment_context|recommended_plugins|skill
-    |turn_aborted|subagent_notification|user_shell_command|user_action|goal_context|codex_internal_context)\b)""",
+    |turn_aborted|subagent_notification|user_shell_command|user_action|goal_context|codex_internal_context
+    |hook_prompt)\b)""",
     re.VERBOSE,
 )
-_IDE_REQUEST = "## My request for Codex:"
+_EDITOR_REQUEST = "## My request for Codex:"
+_APP_REQUEST = re.compile(r"\s*[#<].*?^## My request:", re.DOTALL | re.MULTILINE)
 _decode_mail = msgspec.json.Decoder(Mail).decode
 
 
@@ -32,8 +34,9 @@ def typed_in(message: Message) -> str:
 
 
 def _request(text: str) -> str:
-    """An editor puts its open files and selection before the request."""
-    return text.partition(_IDE_REQUEST)[2].strip() or text
+    """An editor puts its open files and selection before the request, and the app its attachments."""
+    preamble = _APP_REQUEST.match(text) if "## My request:" in text else None
+    return (text[preamble.end() :] if preamble else text.partition(_EDITOR_REQUEST)[2]).strip() or text
 
 
 def without_plan(text: str) -> str:

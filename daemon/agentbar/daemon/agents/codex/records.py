@@ -64,6 +64,7 @@ class LocalShellCall(ToolRecord, tag="local_shell_call"):
 
 class WebSearchCall(ToolRecord, tag="web_search_call"):
     action: dict[str, Any] | None = None
+    status: str | None = None
 
 
 class Output(ToolRecord, tag="function_call_output"):
@@ -97,13 +98,24 @@ class Plan(Record, tag="Plan"):
     text: str = ""
 
 
+class Duration(Struct, gc=False):
+    secs: int = 0
+    nanos: int = 0
+
+
 class CommandEnd(ToolRecord, tag="exec_command_end"):
     process_id: str | int | None = None
     command: list[str] | str = ""
     cwd: str | None = None
     source: str | None = None
     exit_code: int | None = None
+    status: str | None = None
+    duration: Duration | str | None = None
     aggregated_output: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.exit_code) or self.status in ("failed", "declined")
 
 
 class CommandItem(CommandEnd, tag="CommandExecution"):
@@ -111,6 +123,9 @@ class CommandItem(CommandEnd, tag="CommandExecution"):
 
 
 class Change(Struct, gc=False):
+    type: str | None = None
+    content: str | None = None
+    unified_diff: str | None = None
     move_path: str | None = None
 
 
@@ -118,13 +133,30 @@ class PatchEnd(ToolRecord, tag="patch_apply_end"):
     changes: dict[str, Change] | None = None
     status: str | None = None
     success: bool = True
+    stdout: str | None = None
+    stderr: str | None = None
 
 
 class PatchItem(PatchEnd, tag="FileChange"):
     pass
 
 
-class McpItem(ToolRecord, tag="McpToolCall"):
+class McpOutcome(Struct, gc=False):
+    is_error: bool | None = field(default=None, name="isError")
+    ok: "McpOutcome | None" = field(default=None, name="Ok")
+    error: object = field(default=None, name="Err")
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.is_error or self.error or (self.ok and self.ok.is_error))
+
+
+class McpEnd(ToolRecord, tag="mcp_tool_call_end"):
+    status: str | None = None
+    result: McpOutcome | None = None
+
+
+class McpItem(McpEnd, tag="McpToolCall"):
     server: str = ""
     tool: str = ""
     arguments: object = None
@@ -170,6 +202,7 @@ class TurnStarted(Record, tag="task_started"):
     turn_id: str | None = None
     started_at: object = None
     turn_attribution: object = None
+    model_context_window: int | None = None
 
 
 class Failure(Record, tag="error"):
@@ -193,6 +226,14 @@ class Renamed(Record, tag="thread_name_updated"):
     thread_name: str | None = None
 
 
+class Settings(Struct, gc=False):
+    service_tier: str | None = None
+
+
+class SettingsApplied(Record, tag="thread_settings_applied"):
+    thread_settings: Settings | None = None
+
+
 class Counts(Struct, frozen=True, gc=False):
     """Input includes both kinds of cached tokens, and output includes reasoning."""
 
@@ -202,13 +243,31 @@ class Counts(Struct, frozen=True, gc=False):
     output_tokens: int = 0
 
 
+class RequestCounts(Counts, frozen=True):
+    total_tokens: int | None = 0
+
+
 class TokenInfo(Struct, gc=False):
     total_token_usage: Counts | None = None
-    last_token_usage: Counts | None = None
+    last_token_usage: RequestCounts | None = None
+    model_context_window: int | None = None
+
+
+class Window(Struct, gc=False):
+    used_percent: float | None = None
+    window_minutes: int | None = None
+    resets_at: int | str | None = None  # In seconds.
+    resets_in_seconds: int | None = None
+
+
+class Limits(Struct, gc=False):
+    primary: Window | None = None
+    secondary: Window | None = None
 
 
 class TokenCount(Record, tag="token_count"):
     info: TokenInfo | None = None
+    rate_limits: Limits | None = None
 
 
 # These repeat a response item. They are named only because an unknown type takes longer to pass over.
@@ -239,11 +298,17 @@ class ItemCompleted(Record, tag="item_completed"):
 
 
 TurnEvent = TurnStarted | TurnComplete | TurnAborted | Failure | RolledBack | ReviewStart | ReviewEnd
-WorkEvent = CommandEnd | PatchEnd | AgentNews | SpawnEnd
-Event = TurnEvent | WorkEvent | UserEvent | ItemCompleted | TokenCount | Renamed | MessageEcho | ReasoningEcho
+WorkEvent = CommandEnd | PatchEnd | AgentNews | SpawnEnd | McpEnd
+ThreadEvent = Renamed | SettingsApplied
+Event = TurnEvent | WorkEvent | ThreadEvent | UserEvent | ItemCompleted | TokenCount | MessageEcho | ReasoningEcho
 
 
 # The payloads that have no type of their own.
+
+
+class Git(Struct, gc=False):
+    branch: str | None = None
+    repository_url: str | None = None
 
 
 class Meta(Struct, gc=False):
@@ -261,6 +326,7 @@ class Meta(Struct, gc=False):
     history_mode: object = None
     history_base: object = None
     subagent_history_start_ordinal: int | None = None
+    git: Git | None = None
 
 
 class Context(Struct, gc=False):
@@ -269,13 +335,14 @@ class Context(Struct, gc=False):
     approval_policy: object = None
     approvals_reviewer: object = None
     sandbox_policy: object = None
+    service_tier: str | None = None
 
 
 class UsageRecord(Struct, gc=False):
     turn_id: str | None = None
     response_id: str | None = None
     model: str | None = None
-    usage: Counts | None = None
+    usage: RequestCounts | None = None
 
 
 class Compaction(Struct, gc=False):
@@ -335,4 +402,5 @@ class Untyped(Struct, gc=False):
     id: object = None
     timestamp: object = None
     record_type: object = None
+    git: Git | None = None
     payload: Raw = Raw()

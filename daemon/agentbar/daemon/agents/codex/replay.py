@@ -19,7 +19,6 @@ _TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")  # A version 7 UUID starts 
 
 
 class HeldPrompt(Struct):
-    offset: int
     at: int
     text: str
 
@@ -59,13 +58,11 @@ class Replay(Struct, omit_defaults=True):
         if prompt is not None:
             if paused or not self.declared:
                 return False
-            self.held, turns.lineage = HeldPrompt(out.offset, at, abridge(prompt)), ""
+            self.held, turns.lineage = HeldPrompt(at, abridge(prompt)), ""
         elif not paused and role == "assistant":
             self.held = None
         elif paused and self.held and role in (None, "assistant") and not isinstance(record, Context):
-            offset, out.offset = out.offset, self.held.offset
             turns.prompt(self.held.at, self.held.text, out)
-            out.offset = offset
         return not paused
 
 

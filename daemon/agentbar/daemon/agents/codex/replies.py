@@ -17,7 +17,9 @@ _HEADER = re.compile(
     |(?:Wall\ time|Chunk\ ID|Original\ token\ count|Total\ output\ lines).*)\n){1,8}Output:\n?""",
     re.VERBOSE,
 )
-_REFUSAL = re.compile(r"(?:Wall time.*\n)?(?:[\w ]{0,30}(?:aborted|rejected|failed|execution error))")
+_REFUSAL = re.compile(
+    r"(?:Wall time.*\n)?(?:[\w ]{0,30}(?:aborted|rejected|failed|execution error)|unsupported \w* ?(?:tool )?call)"
+)
 
 
 class Reply(Struct, gc=False):
@@ -60,7 +62,7 @@ def read_reply(record: Output) -> Reply:
             reply.text, reply.exits = "\n".join(parts), bool(code)
             return reply
     else:
-        reply.failed = bool(_REFUSAL.match(parts[0]))
+        reply.failed = bool(_REFUSAL.match(parts[0])) or (isinstance(output, dict) and output.get("success") is False)
     reply.text = "\n".join([_unwrap(part, reply) if part[0] == "{" else part for part in parts if part])
     return reply
 

@@ -18,13 +18,17 @@ from agentbar.daemon.agents.codex.prompts import mail_in, prompt_in, task_in, ty
 from agentbar.daemon.agents.codex.records import joined
 from agentbar.daemon.agents.codex.replay import Replay
 from agentbar.daemon.agents.codex.turns import Turns
-from agentbar.daemon.agents.codex.usage import Meter
+from agentbar.daemon.agents.codex.usage import Meter, report_limits
 from agentbar.daemon.agents.descriptor import LineParser, parse_time
+from agentbar.daemon.agents.pull_requests import note_pull_requests
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.strings import tagged
 from agentbar.daemon.model import State
+from agentbar.daemon.text import abridge
 
 _THREAD_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_IMPORTED_TURN = "external-import-turn-"
+_OPENED_PULL_REQUEST = re.compile(r"^::git-create-pr\{.*", re.MULTILINE)  # The app shows it as a link.
 _decode: Callable[[bytes], r.Envelope | r.ResponseItem] = msgspec.json.Decoder(r.Envelope | r.ResponseItem).decode
 _decode_untyped = msgspec.json.Decoder(r.Untyped).decode
 
@@ -32,6 +36,7 @@ _decode_untyped = msgspec.json.Decoder(r.Untyped).decode
 class Rollout(LineParser, omit_defaults=True):
     introduced: bool = False
     replay: Replay | None = None
+    importing: bool = False  # Within a turn of another agent's session, which Codex has only copied.
     policy: Policy = field(default_factory=Policy)
     turns: Turns = field(default_factory=Turns)
     jobs: Jobs = field(default_factory=Jobs)
@@ -58,13 +63,16 @@ class Rollout(LineParser, omit_defaults=True):
                 self._inherit(row, out)
                 return True
             self.replay = None
-        if read := _READERS.get(type(row.payload)):
+        if self.importing and not isinstance(row.payload, r.TurnStarted):
+            self.importing = not isinstance(row.payload, r.TurnComplete)
+            self._inherit(row, out)
+        elif read := _READERS.get(type(row.payload)):
             read(self, row.payload, row, out)
         return True
 
     def _untyped(self, line: r.Untyped, out: Recorder) -> bool:
         if line.type is None and isinstance(line.id, str) and isinstance(line.timestamp, str):
-            self.introduce(r.Meta(line.id, line.timestamp), _NO_ROW, out)
+            self.introduce(r.Meta(line.id, line.timestamp, git=line.git), _NO_ROW, out)
             return True
         return bool(line.record_type or (line.type and line.timestamp and line.payload))
 
@@ -83,6 +91,8 @@ class Rollout(LineParser, omit_defaults=True):
         """Settings and the running total carry on from the parent's."""
         if isinstance(row.payload, r.Context):
             self._context(row.payload, row, out)
+        elif isinstance(row.payload, r.SettingsApplied):
+            self._news(row.payload, row, out)
         elif isinstance(row.payload, r.TokenCount) and row.payload.info:
             self.meter.total = row.payload.info.total_token_usage
 
@@ -107,11 +117,13 @@ class Rollout(LineParser, omit_defaults=True):
         session.directory = context.cwd or session.directory
         session.model = context.model or session.model
         self.policy = Policy.of(context)
+        if context.service_tier:
+            self.meter.use_tier(context.service_tier)
 
     def _item(self, event: r.ItemCompleted, row: r.Row, out: Recorder) -> None:
         item = event.item
         if isinstance(item, r.CommandItem):
-            self.jobs.command_ended(row.timestamp, event.started_at_ms or 0, item, out)
+            self.jobs.command_ended(parse_time(row.timestamp), event.started_at_ms or 0, item, out)
         elif read := _READERS.get(type(item)):
             read(self, item, row, out)
 
@@ -132,20 +144,37 @@ class Rollout(LineParser, omit_defaults=True):
         if message.role == "user":
             if text.startswith("<user_shell_command>"):
                 out.note(at, f"The user ran: {tagged(text, 'command')}")
+            elif text.startswith("<hook_prompt"):
+                out.hook(at, "Stop", "", text.partition(">")[2].rpartition("</")[0], started_at=out.tail.last_at)
+            elif not out.in_run and (typed := typed_in(message)):
+                self.turns.unannounced = abridge(typed)
         elif mail := mail_in(text):
             self._mail(mail, row, out)
         else:
+            self.turns.work(at, out)
             out.message(at, without_plan(text))
+            if "::git-create-pr" in text:
+                note_pull_requests("\n".join(_OPENED_PULL_REQUEST.findall(text)), out)
             if not self.turns.open and message.phase != "commentary":
                 out.seems_ended()
 
     def _reasoning(self, reasoning: r.Reasoning, row: r.Row, out: Recorder) -> None:
         if blocks := reasoning.summary or reasoning.content:
-            out.thought(parse_time(row.timestamp), joined(blocks))
+            at = parse_time(row.timestamp)
+            self.turns.work(at, out)
+            out.thought(at, joined(blocks))
+        elif self.turns.open and not self.turns.underway:
+            at = parse_time(row.timestamp)
+            self.turns.work(at, out)
+            out.wake(at)
 
     def _call(self, call: r.AnyCall, row: r.Row, out: Recorder) -> None:
-        self.turns.work()
-        Caller(parse_time(row.timestamp), call.call_id or call.id or "", self.policy, self.jobs, out).record(call)
+        at = parse_time(row.timestamp)
+        self.turns.work(at, out)
+        self.turns.underway = True
+        if isinstance(call, r.WebSearchCall) and call.status != "failed":
+            self.meter.searches += dig(call.action, "type") in ("", "search")  # Opening a page has no fee.
+        Caller(at, call.call_id or call.id or "", self.policy, self.jobs, out).record(call)
 
     def _output(self, output: r.Output, row: r.Row, out: Recorder) -> None:
         self.jobs.reply(row.timestamp, output, out)
@@ -153,17 +182,33 @@ class Rollout(LineParser, omit_defaults=True):
     def _count(self, count: r.TokenCount, row: r.Row, out: Recorder) -> None:
         if count.info:
             self.meter.count(count.info, self.turns.key, row.timestamp, out)
+            self._account(row, out)
+        if not self.turns.underway:
+            self.turns.chore(parse_time(row.timestamp), out)
+        if count.rate_limits:
+            report_limits(count.rate_limits, row.timestamp, out)
+
+    def _account(self, row: r.Row, out: Recorder) -> None:
+        """Tokens need a run to belong to. Within a turn its prompt may still come, after a compaction."""
+        if not out.in_run and self.meter.spent and not self.turns.open:
+            self.turns.ensure_run(parse_time(row.timestamp), out)
 
     def _usage(self, record: r.UsageRecord, row: r.Row, out: Recorder) -> None:
         self.meter.record(record, row.timestamp, out)
+        self._account(row, out)
 
     def _turn(self, event: r.TurnEvent, row: r.Row, out: Recorder) -> None:
         at, turns = parse_time(row.timestamp), self.turns
+        if self.meter.spent and isinstance(event, r.TurnComplete | r.TurnAborted) and not out.in_run:
+            turns.ensure_run(at, out)
         match event:
+            case r.TurnStarted(turn_id=str(turn_id)) if turn_id.startswith(_IMPORTED_TURN):
+                self.importing = True
             case r.TurnStarted():
-                self.meter.counted = None
+                self.importing, self.meter.counted = False, None
+                out.context(event.model_context_window or 0)
                 follow_trigger(out.session, event)
-                turns.start(at, event.turn_id or "", out)
+                turns.start(at, event.turn_id or "", out, attributed=bool(event.turn_attribution))
             case r.TurnComplete(error=None):
                 self.jobs.settle(at, out)
                 unanswered = not self.jobs.itemized and event.last_agent_message == r.NULL
@@ -186,20 +231,25 @@ class Rollout(LineParser, omit_defaults=True):
     def _news(self, news: object, row: r.Row, out: Recorder) -> None:
         match news:
             case r.CommandEnd():
-                self.jobs.command_ended(row.timestamp, 0, news, out)
+                self.jobs.command_ended(parse_time(row.timestamp), 0, news, out)
             case r.PatchEnd():
-                self.jobs.patch_ended(news, out)
+                self.jobs.patch_ended(parse_time(row.timestamp), news, out)
             case r.AgentNews():
                 self.jobs.agent_news(news, out)
             case r.SpawnEnd(call_id=str(call_id), new_thread_id=str(child)):
                 out.identify(call_id, child)
-            case r.McpItem() | r.CollabItem():
-                self.jobs.nested_call(news, out)
+            case r.McpEnd():
+                self.jobs.mcp_ended(news, out)
+            case r.CollabItem():
+                self.jobs.collaborated(news, out)
             case r.Plan():
                 out.propose(parse_time(row.timestamp), news.text)
             case r.Renamed():
                 out.session.title = news.thread_name or ""
+            case r.SettingsApplied(thread_settings=r.Settings(service_tier=tier)):
+                self.meter.use_tier(tier)
             case r.Compaction():
+                self.meter.spent = False  # Compacting what a fork inherited is no run.
                 out.note(parse_time(row.timestamp), "The conversation was compacted")
 
 
@@ -219,7 +269,7 @@ _READERS: dict[type, Callable[[Rollout, Any, r.Row, Recorder], None]] = {
         ((r.TokenCount,), Rollout._count),
         ((r.UsageRecord,), Rollout._usage),
         ((*r.TurnEvent.__args__, r.ReviewStartItem, r.ReviewEndItem), Rollout._turn),
-        ((*r.WorkEvent.__args__, *r.WorkItem.__args__, r.Plan, r.Renamed, r.Compaction), Rollout._news),
+        ((*r.WorkEvent.__args__, *r.WorkItem.__args__, *r.ThreadEvent.__args__, r.Plan, r.Compaction), Rollout._news),
     )
     for kind in kinds
 }

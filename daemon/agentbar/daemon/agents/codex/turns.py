@@ -1,4 +1,7 @@
-"""Maps Codex's turns to runs. A turn is marked before its prompt is known, and some turns never get one."""
+"""Maps Codex's turns to runs. A turn is marked before its prompt is known, and some turns never get one.
+
+So the mark alone reopens no run: the turn's first work does, if no prompt came before it.
+"""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,18 +19,35 @@ class Turns(Struct, omit_defaults=True):
     open: bool = False
     underway: bool = False  # It has a prompt or a call, so more text joins it.
     review: str = ""  # The call that stands for a review, whose own thread's turn is echoed in this one.
-    before: Tail | None = None  # How the latest run stood when this turn began.
+    attributed: bool = False  # This version says who began a turn, unless Codex itself did.
+    promised: bool = False  # It said so of this turn, whose prompt or work will follow.
+    before: Tail | None = None  # How the latest run stood when a chore woke it.
+    unannounced: str = ""  # What the model saw as the first prompt, in case no event follows it.
 
-    def start(self, at: int, turn_id: str, out: Recorder) -> None:
+    def start(self, at: int, turn_id: str, out: Recorder, *, attributed: bool) -> None:
         if self.review:
             return
+        self._restore(out)
         if self.open and self.underway:
             out.end(out.tail.last_at, State.INTERRUPTED)
             out.tail.reason = "The next turn began before this one ended"
         self.key = turn_id if len(turn_id) >= UUID_LENGTH else ""  # Some versions number their turns.
-        self.before = self.before or replace(out.tail, open_calls={}, background=[])
         self.open, self.underway = True, False
-        out.wake(at)
+        self.attributed, self.promised = self.attributed or attributed, attributed
+        if self.attributed:
+            self.chore(at, out)
+
+    def chore(self, at: int, out: Recorder) -> None:
+        """A turn with no prompt in sight, such as a compaction, keeps the latest run busy while it lasts."""
+        if self._is_empty(out) and not self.promised:
+            self.before = replace(out.tail, open_calls={}, background=[])
+            out.wake(at)
+
+    def work(self, at: int, out: Recorder) -> None:
+        """Before any turn or its settings, what looks like work is history that an old version copied in."""
+        self.before = None
+        if not out.in_run and (self.open or out.session.model):
+            self.ensure_run(at, out)
 
     def prompt(self, at: int, text: str, out: Recorder) -> None:
         if self.review or (self.open and self.underway):
@@ -37,11 +57,14 @@ class Turns(Struct, omit_defaults=True):
         if not (self.open and self.key):
             self.key = stable_id(self.lineage or out.session.id, self.prompts, text)
         self.prompts += 1
-        self.underway = True
+        self.underway, self.unannounced = True, ""
         out.prompt(self.key, at, text)
 
-    def work(self) -> None:
-        self.underway, self.before = True, None
+    def ensure_run(self, at: int, out: Recorder) -> None:
+        """Work with no prompt on record is a run all the same. It leaves the numbering of prompts alone."""
+        if not out.in_run:
+            out.prompt(self.key or stable_id(out.session.id, "unprompted"), at, self.unannounced)
+            self.unannounced = ""
 
     def start_review(self, at: int, subject: str, out: Recorder) -> None:
         self.prompt(at, f"Review {subject}".strip(), out)
@@ -54,10 +77,9 @@ class Turns(Struct, omit_defaults=True):
         self.review = ""
 
     def complete(self, at: int, out: Recorder, *, unanswered: bool) -> None:
+        self._restore(out)
         last = out.tail.last_kind
-        if not self.underway and self.before and last is not EventKind.MESSAGE:
-            self._restore(out)  # Compaction or the user's own command changes no outcome.
-        elif out.ending is State.FAILED:
+        if self._is_empty(out) or out.ending is State.FAILED:
             pass
         elif unanswered and out.in_run and last in (EventKind.PROMPT, EventKind.TOOL_RESULT) and not out.open_calls:
             out.seems_ended(State.FAILED, "The turn ended with no answer, and this version does not record errors")
@@ -66,14 +88,19 @@ class Turns(Struct, omit_defaults=True):
         self._close()
 
     def stop(self, at: int, outcome: State, reason: str, out: Recorder) -> None:
-        out.end(at, outcome, reason)
+        self._restore(out)
+        if outcome is State.FAILED or not self._is_empty(out):
+            out.end(at, outcome, reason)
         self._close()
 
+    def _is_empty(self, out: Recorder) -> bool:
+        """Compaction or the user's own command takes a turn, but changes no outcome."""
+        return self.open and not self.underway and bool(out.ending)
+
     def _close(self) -> None:
-        self.open, self.underway, self.review, self.before = False, False, "", None
+        self.open, self.underway, self.review = False, False, ""
 
     def _restore(self, out: Recorder) -> None:
-        """The turn that woke the latest run was no part of it after all."""
         if before := self.before:
             tail = out.tail
             tail.last_at, tail.ending, tail.ending_stated = before.last_at, before.ending, before.ending_stated

@@ -3,17 +3,26 @@
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from agentbar.daemon.agents.codex.records import Counts, TokenInfo, UsageRecord
+from agentbar.daemon.agents.codex.records import Counts, Limits, RequestCounts, TokenInfo, UsageRecord, Window
 from agentbar.daemon.agents.descriptor import parse_time
 from agentbar.daemon.agents.recorder import Recorder
-from agentbar.daemon.model import EventKind
+from agentbar.daemon.model import EventKind, RateLimit
+
+_TIERS = {"priority": "priority", "fast": "priority", "flex": "flex"}
+_WINDOWS = {24: "daily", 168: "weekly", 720: "monthly"}  # By their hours.
 
 
 class Meter(Struct, omit_defaults=True):
     total: Counts | None = None  # The running total, as last stated.
     continued: bool = False  # The total carries on from another file.
     recorded: bool = False  # A usage record has given the request that the total will next grow by.
-    counted: Counts | None = None  # This turn's last request, if it was taken from the running total.
+    counted: RequestCounts | None = None  # This turn's last request, if it was taken from the running total.
+    tier: str = ""
+    searches: int = 0  # Of the request whose tokens come next.
+    spent: bool = False
+
+    def use_tier(self, name: str | None) -> None:
+        self.tier = _TIERS.get(name or "", "")
 
     def record(self, record: UsageRecord, stamp: str | None, out: Recorder) -> None:
         if record.usage is None:
@@ -23,10 +32,15 @@ class Meter(Struct, omit_defaults=True):
             return
         self.recorded = True
         key = f"{record.turn_id}:{record.response_id or stamp}"
-        _spend(key, stamp, record.model or out.session.model, record.usage, out)
+        self._spend(key, stamp, record.model or out.session.model, record.usage, out)
 
     def count(self, info: TokenInfo, turn_key: str, stamp: str | None, out: Recorder) -> None:
         before, total = self.total, info.total_token_usage
+        last = info.last_token_usage
+        # After a compaction, the last request has no parts, and its total is the size of what is left.
+        out.context(
+            info.model_context_window or 0, used=last.total_tokens or None if last and not last.input_tokens else None
+        )
         if total is None or total == before:
             return
         self.total = total
@@ -35,18 +49,38 @@ class Meter(Struct, omit_defaults=True):
             return
         if before is None and self.continued and out.tail.last_kind is EventKind.PROMPT:
             return  # The model has not answered yet, so this restates the other file's last request.
-        self.counted = info.last_token_usage or _growth(before, total)
+        self.counted = last or _growth(before, total)
         key = f"{turn_key or out.session.id}:{total.input_tokens}:{total.output_tokens}"
-        _spend(key, stamp, out.session.model, self.counted, out)
+        self._spend(key, stamp, out.session.model, self.counted, out)
+
+    def _spend(self, key: str, stamp: str | None, model: str, counts: Counts, out: Recorder) -> None:
+        read, written = counts.cached_input_tokens or 0, counts.cache_write_input_tokens or 0
+        uncached, output = max(counts.input_tokens - read - written, 0), counts.output_tokens
+        out.usage(
+            key, parse_time(stamp), model, uncached, read, written, output, tier=self.tier, searches=self.searches
+        )
+        self.searches, self.spent = 0, self.spent or bool(counts.input_tokens or output)
 
 
-def _growth(before: Counts | None, total: Counts) -> Counts:
+def report_limits(limits: Limits, stamp: str | None, out: Recorder) -> None:
+    """A record with no window, as other providers give, says nothing."""
+    if windows := [window for window in (limits.primary, limits.secondary) if window]:
+        out.limits(_limit(window, stamp) for window in windows if window.used_percent is not None)
+
+
+def _limit(window: Window, stamp: str | None) -> RateLimit:
+    minutes, reset = window.window_minutes or 0, window.resets_at
+    resets_at = parse_time(reset) if isinstance(reset, str) else (reset or 0) * 1000
+    if not resets_at and window.resets_in_seconds is not None:
+        resets_at = parse_time(stamp) + window.resets_in_seconds * 1000
+    hours = round(minutes / 60)  # Early versions give a minute less.
+    name = _WINDOWS.get(hours) or (f"{hours}-hour" if hours else f"{minutes}-minute" if minutes else "usage")
+    return RateLimit(name, (window.used_percent or 0) / 100, resets_at)
+
+
+def _growth(before: Counts | None, total: Counts) -> RequestCounts:
     if before is None or total.input_tokens < before.input_tokens:
-        return total
-    return Counts(*(max((new or 0) - (old or 0), 0) for old, new in zip(astuple(before), astuple(total), strict=True)))
-
-
-def _spend(key: str, stamp: str | None, model: str, counts: Counts, out: Recorder) -> None:
-    read, written = counts.cached_input_tokens or 0, counts.cache_write_input_tokens or 0
-    uncached = counts.input_tokens - read - written
-    out.usage(key, parse_time(stamp), model, uncached if uncached > 0 else 0, read, written, counts.output_tokens)
+        return RequestCounts(*astuple(total))
+    return RequestCounts(
+        *(max((new or 0) - (old or 0), 0) for old, new in zip(astuple(before), astuple(total), strict=True))
+    )

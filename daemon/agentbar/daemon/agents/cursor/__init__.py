@@ -43,7 +43,7 @@ AGENT = Agent(
     variables=("CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME"),
     launchers=LAUNCHERS,
     coarse_times=True,
-    version=1,
+    version=2,
     roots=_roots,
     logs=(
         _database("globalStorage/state.vscdb", GlobalDatabase(), 3),

@@ -18,11 +18,13 @@ from agentbar.daemon.agents.cursor.records import (
     milliseconds,
 )
 from agentbar.daemon.agents.cursor.tools import Call, arguments_in
+from agentbar.daemon.agents.pull_requests import note_pull_requests
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.tolerant import decode
 from agentbar.daemon.model import Gate, Mode, State, Tool
 
 _TASK_PREFIX = "task-"  # Some sub-agents are named after the call that started them.
+_FAILURES = frozenset(("error", "cancelled"))
 
 
 def bubbles_of(composer: Composer, stored: Callable[[str], bytes] = lambda _: b"") -> Iterator[Bubble]:
@@ -52,10 +54,12 @@ class Chat:
         self._at = milliseconds(composer.created_at)
         self._turn_end = 0
         self._ordinals = count()
-        self._finished: list[tuple[int, Call, ToolData]] = []
+        self._finished: list[tuple[Call, ToolData]] = []
 
         session = out.select(chat_id)
         session.title, session.directory, session.mode = composer.name or "", directory, Mode.INTERACTIVE
+        session.branch = composer.branch
+        note_pull_requests(composer.pr_url or "", out)
         self._use_model((composer.model_config or Model()).model_name)
         if composer.subagent_info or chat_id.startswith(_TASK_PREFIX):
             parent = composer.subagent_info or Parent(tool_call_id=chat_id.removeprefix(_TASK_PREFIX))
@@ -74,6 +78,7 @@ class Chat:
                 self._reply(bubble)
         self._turn_end = max(self._turn_end, updated)
         self._record_results(self._turn_end)
+        out.context(self._composer.context_token_limit or 0, used=self._composer.context_tokens_used or 0)
         self._judge(unanswered=bubble.is_prompt)
 
     def _use_model(self, name: str | None) -> None:
@@ -115,7 +120,7 @@ class Chat:
         if call.tool is Tool.AGENT:
             out.identify(call.id, details.subagent_composer_id or text_of(arguments_in(data.result), "agentId"))
         if data.status != "loading":
-            self._finished.append((out.offset, call, data))
+            self._finished.append((call, data))
         elif details.status == "pending" and details.review_data and details.review_data.status == "Requested":
             out.open_calls[call.id].gate = Gate.ASKED
         elif data.user_decision == "accepted":
@@ -123,18 +128,15 @@ class Chat:
 
     def _record_results(self, by: int) -> None:
         """A result has no time of its own, but it came before whatever the model said next."""
-        out, offset = self._out, self._out.offset
-        for out.offset, call, data in self._finished:
+        out = self._out
+        for call, data in self._finished:
             result = arguments_in(data.result)
             rejected = data.user_decision == "rejected" or bool(result.get("rejected"))
-            failed = rejected or data.status in ("error", "cancelled")
+            failed = rejected or not _FAILURES.isdisjoint((data.status, (data.additional_data or ToolDetails()).status))
             text = text_of(result, "output") or as_text(data.result or data.error)
-            out.result(max(by, self._at), call.id, text, failed=failed)
-            if not failed:
-                out.changed(call.files)
-        if self._finished and self._finished[-1][2].status == "cancelled":
+            call.answer(max(by, self._at), text, result, out, failed=failed)
+        if self._finished and self._finished[-1][1].status == "cancelled":
             out.seems_ended(State.INTERRUPTED, "A tool call was cancelled.")
-        out.offset = offset
         self._finished.clear()
 
     def _judge(self, unanswered: bool) -> None:

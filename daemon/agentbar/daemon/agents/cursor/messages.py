@@ -10,7 +10,7 @@ from msgspec import Struct
 from agentbar.daemon.agents.arguments import as_text
 from agentbar.daemon.agents.cursor.tools import Call, arguments_in
 from agentbar.daemon.agents.recorder import Recorder
-from agentbar.daemon.model import State
+from agentbar.daemon.model import State, Tool
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TIMESTAMP = re.compile(  # Not strptime, whose month names follow the locale.
@@ -39,9 +39,14 @@ class Part(Struct, rename="camel"):
         return Call(self.tool_call_id or fallback_id, self.tool_name or self.name or "", arguments)
 
 
+class Outcome(Struct, rename="camel"):
+    is_error: bool | None = None
+
+
 class Details(Struct, rename="camel"):
     model_name: str | None = None
     pending_tool_call_started_at_ms: int | None = None
+    high_level_tool_call_result: Outcome | None = None
 
 
 class Options(Struct):
@@ -122,7 +127,6 @@ class Dialogue:
     def finish_calls(self) -> None:
         """The conversation went on, so calls with no result on record are taken to have worked."""
         for call in self._open.values():
-            self._out.changed(call.files)
             self._out.finish(self._at, call.id)
         self._open.clear()
 
@@ -146,11 +150,9 @@ class Dialogue:
             out.seems_ended(State.COMPLETED)
 
     def _results(self, message: Message) -> None:
-        out = self._out
+        outcome = message.details.high_level_tool_call_result or Outcome()
         for part in message.parts:
             if call := self._open.pop(part.tool_call_id or next(iter(self._open), ""), None):
                 text = as_text(part.result)
-                failed = bool(part.is_error) or (bool(call.files) and text.startswith(_REFUSALS))
-                out.result(self._at, call.id, text, failed=failed)
-                if not failed:
-                    out.changed(call.files)
+                refused = text.startswith(_REFUSALS if call.tool is Tool.EDIT else _REFUSALS[1:])
+                call.answer(self._at, text, {}, self._out, failed=bool(part.is_error or outcome.is_error or refused))

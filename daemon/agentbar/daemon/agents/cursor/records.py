@@ -86,6 +86,16 @@ class Composer(Header, rename="camel"):
     conversation: list[Raw] | None = None
     conversation_map: dict[str, Raw] | None = None
     capabilities: list[Capability] | None = None
+    context_tokens_used: int | None = None
+    context_token_limit: int | None = None
+    created_on_branch: str | None = None
+    committed_to_branch: str | None = None
+    last_message_sent_on_branch: str | None = None
+    pr_url: str | None = None
+
+    @property
+    def branch(self) -> str:
+        return self.committed_to_branch or self.last_message_sent_on_branch or self.created_on_branch or ""
 
 
 class ChatList(Struct, rename="camel"):

@@ -5,10 +5,11 @@ import re
 from msgspec import Struct
 
 from agentbar.daemon.agents.arguments import as_text, text_of
+from agentbar.daemon.agents.cursor.edits import FILE_ARGUMENTS, edits_in_call, edits_in_result
+from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.recorder import Recorder
-from agentbar.daemon.agents.strings import patched_files
 from agentbar.daemon.agents.tolerant import decode
-from agentbar.daemon.model import Gate, Tool
+from agentbar.daemon.model import Edit, Gate, Tool
 
 _SHELLS = ("Shell", "run_terminal_cmd", "run_terminal_command", "run_terminal_command_v2")
 _EDITORS = (
@@ -23,8 +24,8 @@ _TOOLS = {
     **dict.fromkeys(("AskQuestion", "ask_question"), Tool.QUESTION),
     **dict.fromkeys(("CreatePlan", "create_plan"), Tool.PLAN),
 }
-_FILE_ARGUMENTS = ("relativeWorkspacePath", "path", "file_path", "target_file", "target_notebook")
 _DIRECTORY_ARGUMENTS = ("working_directory", "workingDirectory", "cwd", "target_directory")
+_EXIT_CODE = re.compile(r"\s*Exit code: -?0*[1-9]")
 _MCP_NAME = re.compile(r"mcp([-_])_?(?:user-)?(.+?)\1_?(.+)")
 
 
@@ -46,17 +47,17 @@ class Call(Struct):
 
     @property
     def path(self) -> str:
-        return text_of(self.arguments, *_DIRECTORY_ARGUMENTS, *_FILE_ARGUMENTS)
+        return text_of(self.arguments, *_DIRECTORY_ARGUMENTS, *FILE_ARGUMENTS)
 
     @property
-    def files(self) -> list[str]:
-        if self.tool is not Tool.EDIT:
-            return []
-        named = text_of(self.arguments, *_FILE_ARGUMENTS)
-        return [named] if named else patched_files(text_of(self.arguments, "patch", "input"))
+    def edits(self) -> list[Edit]:
+        return edits_in_call(self.name, self.arguments) if self.tool is Tool.EDIT else []
 
     def record(self, at: int, out: Recorder) -> None:
         tool, arguments = self.tool, self.arguments
+        if edits := self.edits:
+            out.edit(at, self.id, self.name, edits)
+            return
         gate = Gate.CLEAR if tool is Tool.AGENT or self.name in _READERS else Gate.UNKNOWN
         out.call(at, self.id, self.name, self._summary(), tool, gate)
         if tool is Tool.SHELL:
@@ -67,11 +68,20 @@ class Call(Struct):
         elif mcp := self._mcp():
             out.mcp(self.id, *mcp)
 
+    def answer(self, at: int, text: str, result: dict[str, object], out: Recorder, *, failed: bool) -> None:
+        """`result` has the fields of one that the IDE recorded."""
+        if self.tool is Tool.SHELL:
+            failed = failed or bool(result.get("exitCodeV2") or result.get("exitCode") or _EXIT_CODE.match(text))
+            if opens_pull_request(text_of(self.arguments, "command")):
+                note_pull_requests(text, out)
+        edits = edits_in_result(self.edits, result) if "diff" in result else []
+        out.result(at, self.id, text, failed=failed, edits=edits)
+
     def _summary(self) -> str:
         match self.tool, self.arguments:
             case (Tool.SHELL, {"command": str(text)}) | (Tool.QUESTION, {"questions": [{"prompt": str(text)}]}):
                 return text
-        return "\n".join(self.files) or as_text(self.arguments)
+        return as_text(self.arguments)
 
     def _mcp(self) -> tuple[str, str, dict[str, object]] | None:
         match self.arguments:
