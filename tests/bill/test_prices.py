@@ -108,6 +108,7 @@ def test_model_with_no_earlier_kin_is_unpriced(model):
         ("claude-opus-5-6", {"tier": "fast"}, 2, Basis.BORROWED),
         ("gpt-5.5", {"tier": "priority"}, 2.5, Basis.LISTED),
         ("gpt-5.5", {"tier": "flex"}, 0.5, Basis.LISTED),
+        ("gpt-5.6-terra", {"tier": "priority"}, 2, Basis.LISTED),
         ("gpt-5.5", {"tier": "default"}, 1, Basis.LISTED),
         ("gpt-5-pro", {"tier": "priority"}, 2, Basis.BORROWED),
     ],

@@ -41,7 +41,7 @@ def test_update_prices_all_history_and_outlasts_a_restart(world, client, address
     assert f"No exact price for {NEW_MODEL}." in world.ctl("doctor", check=False).stdout
 
     assert "~$0.0017 is now $1.00" in world.ctl("prices", "update", "--url", f"{address}/prices").stdout
-    assert not client.status().problems
+    assert not client.status().advisories
     if (maps := Path(f"/proc/{world.daemon.pid}/maps")).exists():
         assert "pydantic" not in maps.read_text()
     world.stop()
