@@ -13,6 +13,7 @@ from agentbar.daemon.queries.selection import Selection
 from agentbar.daemon.store.sql import ANY_OF, array
 
 SHORTEST_ID = 6
+_FEW = 2_000
 _FIRST_BATCH = 50
 _LARGEST_BATCH = 5_000
 _MATCH_COLUMNS = "runs.id, runs.request_id"
@@ -78,9 +79,12 @@ def by_file(db: sqlite3.Connection, wanted: str, selection: Selection) -> Iterat
 
 def by_words(db: sqlite3.Connection, phrases: Sequence[Phrase], selection: Selection) -> Iterator[Match]:
     """First where they stand in a row, then near one another, then anywhere in a long run. A run may come again."""
+    among = _few_passages(db, selection)
+    if among == []:
+        return
     if len(phrases) > 1:
-        yield from _admitted(db, _ranked(db, in_a_row(phrases).match), selection)
-    yield from _admitted(db, _ranked(db, " AND ".join(phrase.match for phrase in phrases)), selection)
+        yield from _admitted(db, _ranked(db, in_a_row(phrases).match, among), selection)
+    yield from _admitted(db, _ranked(db, " AND ".join(phrase.match for phrase in phrases), among), selection)
     if len(phrases) > 1:
         yield from _admitted(db, _spread_out(db, phrases), selection)
 
@@ -93,9 +97,21 @@ def once_each(*matches: Iterable[Match]) -> Iterator[Match]:
             yield match
 
 
-def _ranked(db: sqlite3.Connection, query: str) -> Iterator[tuple[int, float]]:
+def _few_passages(db: sqlite3.Connection, selection: Selection) -> list[int] | None:
+    """All that the selection admits, unless they are many. Ranking is the dear part, so it is spared the rest."""
+    if selection == Selection():
+        return None
+    condition, arguments = selection.sql()
+    query = f"SELECT passages.id FROM runs CROSS JOIN passages ON run_id = runs.id WHERE {condition} LIMIT {_FEW}"
+    found = [passage_id for (passage_id,) in db.execute(query, arguments)]
+    return found if len(found) < _FEW else None
+
+
+def _ranked(db: sqlite3.Connection, query: str, among: Sequence[int] | None) -> Iterator[tuple[int, float]]:
     """The weights are those of a title, a prompt and the rest."""
-    yield from db.execute("SELECT rowid, bm25(words, 4, 3, 1) FROM words(?) ORDER BY 2", (query,))
+    condition, arguments = (f"+rowid {ANY_OF}", [array(among)]) if among else ("1", [])
+    ranking = f"SELECT rowid, bm25(words, 4, 3, 1) FROM words(?) WHERE {condition} ORDER BY 2"
+    yield from db.execute(ranking, (query, *arguments))
 
 
 def _spread_out(db: sqlite3.Connection, phrases: Sequence[Phrase]) -> Iterator[tuple[int, float]]:
