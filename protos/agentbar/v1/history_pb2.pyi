@@ -219,7 +219,7 @@ class ListSessionsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     include_subagents: _builtins.bool
-    """Also list the sessions of built-in sub-agents."""
+    """Also list the sessions of built-in sub-agents, as `filter.session` does."""
     page_size: _builtins.int
     page_token: _builtins.str
     @_builtins.property
@@ -491,7 +491,9 @@ class Edit(_message.Message):
     path: _builtins.str
     """Absolute where the directory is known."""
     relative_path: _builtins.str
-    """The path within the run's repository or worktree; `path` if it lies outside."""
+    """The path within the asked run's repository, in any of its worktrees; absolute
+    if it lies outside.
+    """
     moved_to: _builtins.str
     """The new `relative_path`, if the file was moved."""
     kind: Global___EditKind.ValueType
@@ -502,7 +504,7 @@ class Edit(_message.Message):
     hunks: _builtins.str
     """As in a unified diff, without the lines that name the file. A hunk whose
     place the log does not give starts with a bare "@@". Empty if the text is
-    not in the log, was not kept, or is over a million characters.
+    not in the log, was not kept, or is too long for a reply.
     """
     added: _builtins.int
     """In lines. Unset if unknown."""
@@ -655,7 +657,10 @@ class Timeline(_message.Message):
     WAITING_FIELD_NUMBER: _builtins.int
     UNKNOWN_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
+    ESTIMATED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
+    estimated: _builtins.bool
+    """The kind of some segment is a guess."""
     @_builtins.property
     def model(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -680,10 +685,11 @@ class Timeline(_message.Message):
         waiting: _duration_pb2.Duration | None = ...,
         unknown: _duration_pb2.Duration | None = ...,
         segments: _abc.Iterable[Global___Segment] | None = ...,
+        estimated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "model", b"model", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "model", b"model", "run_id", b"run_id", "segments", b"segments", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "estimated", b"estimated", "model", b"model", "run_id", b"run_id", "segments", b"segments", "tools", b"tools", "unknown", b"unknown", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -809,7 +815,7 @@ class DigestSection(_message.Message):
     request_count: _builtins.int
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___DigestEntry]:
-        """The first 20."""
+        """The first 20, one for each session."""
 
     def __init__(
         self,

@@ -1,6 +1,5 @@
 """`diff`: what a run and its descendants changed."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -113,7 +112,7 @@ def _side(letter: str, path: str) -> str:
 
 def _print_patch(lines: Iterable[Span]) -> None:
     """Unlike other output, a patch needs its tabs, its trailing spaces and a CRLF file's line ends."""
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    colour = terminal.has_colour(sys.stdout)
     for content, style in lines:
         safe = "\t".join(map(wording.printable, content.removesuffix("\r").split("\t")))
         body = safe.rstrip()

@@ -123,11 +123,15 @@ def _token_breakdown(run: pb.Run) -> str:
 
 def _preview_lines(events: Iterable[pb.Event], width: int) -> Iterator[Line]:
     rows = [
-        Row([dim(str(event.index)), _time(event), terminal.clip(_label(event), _LONGEST_LABEL), text(event.preview)])
+        Row([dim(str(event.index)), _time(event), terminal.clip(_label(event), _LONGEST_LABEL), _preview(event)])
         for event in events
     ]
     yield []
     yield from table(_COLUMNS, rows, width)
+
+
+def _preview(event: pb.Event) -> Line:
+    return text(event.preview.partition(" @@")[0] if event.edit else event.preview)
 
 
 def _text_lines(events: Iterable[pb.Event], width: int) -> Iterator[Line]:

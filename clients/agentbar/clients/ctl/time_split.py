@@ -15,4 +15,5 @@ def time_split(spent: history.Timeline | pb.Bottleneck) -> str:
         "unknown": spent.unknown,
     }
     lengths = sorted(((length.ToMilliseconds(), label) for label, length in parts.items()), reverse=True)
-    return " · ".join(f"{wording.duration(length / 1_000)} {label}" for length, label in lengths if length >= 50)
+    words = " · ".join(f"{wording.duration(length / 1_000)} {label}" for length, label in lengths if length >= 50)
+    return f"{words} (partly a guess)" if words and spent.estimated else words

@@ -10,7 +10,6 @@ from agentbar.daemon.model import Run
 from agentbar.daemon.queries import sessions
 from agentbar.daemon.state.chain import Chain
 from agentbar.daemon.trace.analysis import total
-from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import history_pb2 as history
 
 MAX_PULL_REQUESTS = 20
@@ -48,7 +47,7 @@ def _message(answers: Answers, latest: Run, chain: Chain) -> history.Session:
         repository=summary.repository[:FIELD_LENGTH],
         branch=summary.branch[:FIELD_LENGTH],
         directory=latest.directory[:FIELD_LENGTH],
-        mode=pb.Mode.Value(f"MODE_{summary.mode.name if summary.mode else 'UNSPECIFIED'}"),
+        mode=messages.MODES[summary.mode],
         run_count=len(spent),
         tokens=own.tokens if own.HasField("tokens") else None,
         cost=own.cost,
@@ -57,7 +56,7 @@ def _message(answers: Answers, latest: Run, chain: Chain) -> history.Session:
         latest_run_id=latest.id,
         state=messages.STATES[verdict.state],
         estimated=verdict.estimated,
-        resume_command=answers.run_message(latest, chain, files=False).resume_command,
+        resume_command=messages.resume_command(latest, answers.runtime.providers.get(latest.provider)),
     )
     messages.set_time(message.started_at, summary.started_at)
     messages.set_time(message.last_activity_at, summary.last_at)

@@ -26,6 +26,7 @@ def list_timelines(answers: Answers, request: history.ListTimelinesRequest) -> h
 
 def set_split(message: history.Timeline | pb.Bottleneck, segments: Sequence[Segment]) -> None:
     spent = totals(segments)
+    message.estimated = any(segment.estimated for segment in segments)
     for kind in Kind if segments else ():
         getattr(message, kind.name.lower()).FromMilliseconds(spent[kind])
 

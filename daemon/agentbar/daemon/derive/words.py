@@ -17,7 +17,8 @@ _MOST_MATCHES_WEIGHED = 200
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_EMOJI = "\U0001f000-\U0001faff"  # SQLite takes the newer ones for letters.
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}{_EMOJI}]+")
 _ASCII = bytes(range(128))
 _ACCENTED = re.compile("[\u00c0-\u024f\u1e00-\u1eff]")
 _LETTER = rf"[^\W_{_UNSPACED}]"

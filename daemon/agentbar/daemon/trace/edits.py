@@ -1,7 +1,7 @@
 """The edits that a run's log shows to have succeeded."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from msgspec import Struct
@@ -29,26 +29,34 @@ class Applied(Struct, frozen=True):
 def applied_edits(run: Run, events: Iterable[Event]) -> list[Applied]:
     """In the log's order. A changed file with no edit on record is listed too, with no hunks."""
     changed = set(run.changed_files)
-    found = [applied for applied in _of_calls(events) if applied.edit.path in changed]
-    shown = {path for applied in found for path in (applied.edit.path, applied.edit.moved_to)}
-    unshown = (path for path in run.changed_files if path not in shown)
-    return found + [Applied(Edit(path), run.tail.last_at) for path in unshown]
+    answered, unanswered = _of_calls(events)
+    found = [applied for applied in answered if applied.edit.path in changed]
+    changed -= _paths(found)
+    found += (applied for applied in unanswered if applied.edit.path in changed)  # Some logs hold no results.
+    changed -= _paths(found)
+    return found + [Applied(Edit(path), run.tail.last_at) for path in run.changed_files if path in changed]
 
 
-def _of_calls(events: Iterable[Event]) -> Iterator[Applied]:
+def _of_calls(events: Iterable[Event]) -> tuple[list[Applied], list[Applied]]:
+    """Of those that succeeded, and of those with no result."""
     calls: dict[str, Event] = {}
-    applied: dict[int, list[Applied]] = {}
+    unanswered: dict[int, Event] = {}
+    applied: list[Applied] = []
     for event in events:
         if event.kind is EventKind.TOOL_CALL:
-            calls[event.call_id] = event
+            calls[event.call_id] = unanswered[event.index] = event
         elif event.kind is EventKind.TOOL_RESULT:
             call = calls.get(event.call_id, event)
-            if not event.failed and (event.edits or (call.edits and call.index not in applied)):
-                edits = event.edits or call.edits
-                applied.setdefault(call.index, []).extend(
-                    Applied(_narrowed(edit), event.at, call.index) for edit in edits
-                )
-    return (one for of_call in applied.values() for one in of_call)
+            asked_for = call.edits if unanswered.pop(call.index, None) else ()
+            if not event.failed:
+                applied += (Applied(_narrowed(edit), event.at, call.index) for edit in event.edits or asked_for)
+    return applied, [
+        Applied(_narrowed(edit), call.at, call.index) for call in unanswered.values() for edit in call.edits
+    ]
+
+
+def _paths(edits: Iterable[Applied]) -> set[str]:
+    return {path for applied in edits for path in (applied.edit.path, applied.edit.moved_to)}
 
 
 def _narrowed(edit: Edit) -> Edit:

@@ -6,11 +6,15 @@ from enum import IntEnum
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentbar.daemon.model import Event, EventKind, Gate, Mode, Run, Tool
 
 MOMENT = 2_000
 """Nobody reads a prompt and answers it in less."""
+
+QUICKEST_COMMAND = 2
+"""A command that returns sooner was logged after the fact, so it ran in the silence before."""
 
 SLOWEST_EDIT = 10_000
 """An edit takes no time, so a slower one stood at a prompt, or in a hook."""
@@ -45,14 +49,11 @@ def timeline(run: Run, events: Iterable[Event], relatives: Iterable[Run]) -> lis
     start, end = run.started_at, run.tail.last_at
     if not 0 < start < end:
         return []
-    children = [
-        (child, child.origin.call_id)
-        for child in relatives
-        if child.origin and child.origin.edge.parent_run_id == run.id and child.started_at
-    ]
     launched: dict[str, list[Segment]] = {}
-    for child, call_id in children:
-        launched.setdefault(call_id, []).append(Segment(Kind.CHILDREN, child.started_at, child.tail.last_at))
+    for child in relatives:
+        if child.origin and child.origin.edge.parent_run_id == run.id and child.started_at:
+            span = Segment(Kind.CHILDREN, child.started_at, child.tail.last_at)
+            launched.setdefault(child.origin.call_id, []).append(span)
     can_ask = run.mode is not Mode.HEADLESS and not (run.origin and run.origin.headless)
     claims = list(_claims(events, end, can_ask, launched))
     return _settle(claims, [span for spans in launched.values() for span in spans], start, end)
@@ -68,25 +69,30 @@ def totals(segments: Iterable[Segment]) -> Counter[Kind]:
 def _claims(events: Iterable[Event], end: int, can_ask: bool, launched: dict[str, list[Segment]]) -> Iterator[Segment]:
     """What each call, and each silence before a reply, says of its stretch. They may overlap."""
     calls: dict[str, Event] = {}
+    silences: list[Segment] = []  # Since the last result.
     since, ended, asked_at = 0, False, 0
     for event in events:
         if event.kind is EventKind.SYSTEM_NOTE:
             continue
         if since and not calls and not ended:
             kind = Kind.MODEL if event.at - since <= LONGEST_REPLY else Kind.UNKNOWN
-            yield Segment(kind, since, event.at, event_index=event.index)
+            silences.append(Segment(kind, since, event.at, event_index=event.index))
         since, ended = max(since, event.at), event.kind is EventKind.ENDING
         if event.kind is EventKind.TOOL_CALL:
             calls[event.call_id] = event
         elif event.kind is EventKind.APPROVAL_WAIT:
             asked_at = event.at
         elif event.kind is EventKind.TOOL_RESULT and (call := calls.pop(event.call_id, None)):
+            logged_late = call.tool is Tool.SHELL and event.at - call.at < QUICKEST_COMMAND and not event.started_at
+            yield from (replace(silence, kind=Kind.UNKNOWN) if logged_late else silence for silence in silences)
+            silences.clear()
             asked = event.gate is Gate.ASKED or asked_at >= call.at
             may_ask = asked or (can_ask and event.gate is not Gate.CLEAR)
             yield from _call_claims(call, event, asked, may_ask, launched.get(call.call_id, ()))
         elif ended:
             yield from (_unanswered(call, event.at, can_ask) for call in calls.values())
             calls.clear()
+    yield from silences
     yield from (_unanswered(call, end, can_ask) for call in calls.values())
 
 
@@ -154,6 +160,6 @@ def _strongest(claims: Sequence[Segment]) -> tuple[Kind, bool, int | None]:
 
 
 def _strength(claim: Segment) -> tuple[Kind, bool]:
-    """A call that may be at work, or not, leaves it open whether the one queued behind it awaits a person."""
+    """A call that only seems to await a person may be queued behind one whose time is unknown."""
     doubted = claim.kind is Kind.WAITING and claim.estimated
     return Kind.UNKNOWN if doubted else claim.kind, claim.estimated

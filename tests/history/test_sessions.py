@@ -1,0 +1,98 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from agentbar.daemon.model import State
+from agentbar.daemon.queries.runs import FIRST_PAGE, Queries
+from agentbar.daemon.queries.selection import Selection
+from agentbar.v1 import agentbar_pb2 as pb
+from tests.support.local import LocalIndex
+
+LINK = "https://github.com/dev/shop/pull/7"
+LATER = "2030-01-01T00:00:00Z"
+
+
+def titles(world, *options):
+    return [session["title"] for session in world.json("sessions", "--all", *options)]
+
+
+def test_a_session_sums_its_prompts_with_and_without_their_children(world, claude):
+    parent = claude("parent", cwd="/work/shop/.worktrees/2", branch="fix/cart").prompt("hi").answer("Hello.").wait(600)
+    parent.prompt("Fix the cart total").call("Agent", prompt="Find the bug", description="Find")
+    helper = parent.subagent("helper").user("Find the bug").answer("Line 3.")
+    parent.wait(5).result("Line 3.", agentId="helper").answer("Fixed.").prompt("yes").answer("Done.")
+    parent.raw({"type": "pr-link", "sessionId": parent.id, "prUrl": LINK})
+    world.start(now=parent.now)
+
+    (listed,) = world.json("sessions")
+    runs = {run["id"]: run for run in world.json("runs")}
+    own = [run for run in runs.values() if run["session_id"] == "parent"]
+    assert (listed["title"], listed["repository"], listed["branch"]) == ("Fix the cart total", "/work/shop", "fix/cart")
+    assert (listed["run_count"], listed["pull_requests"], listed["tokens"]["output"]) == (3, [LINK], 200)
+    assert listed["duration"] < 60
+    assert listed["cost"]["usd"] == pytest.approx(sum(run["cost"]["usd"] for run in own))
+    assert listed["with_children"]["cost"]["usd"] == pytest.approx(sum(run["cost"]["usd"] for run in runs.values()))
+    assert listed["with_children"]["run_count"] == 4
+    assert {session["session_id"] for session in world.json("sessions", "--all")} == {"parent", helper.id}
+    assert LINK in world.ctl("sessions").stdout
+
+    screen = world.ctl("session", own[-1]["id"][:8]).stdout
+    places = [screen.index(words) for words in ("Prompt 1", "Prompt 2", "Find the bug", "Prompt 3")]
+    assert places == sorted(places)
+    assert len(world.json("session", "parent")["requests"]) == 3
+
+
+def test_titles_and_repositories_follow_later_logs(world, claude):
+    early = claude(cwd="/home/dev/.codex/worktrees/77b9/shop").prompt("Port the tax code").answer("Done.")
+    client = world.start(now=LATER)
+    assert client.session(early.id).repository == "/home/dev/.codex/worktrees/shop"
+
+    early.raw({"type": "ai-title", "sessionId": early.id, "aiTitle": "Rust migration"})
+    late = claude(cwd="/work/shop").prompt("Tidy up").answer("Done.")
+    client.sync()
+    assert (client.session(early.id).title, client.run(early.id).repository) == ("Rust migration", "/work/shop")
+
+    client.forget(pb.ForgetRequest(run=late.id))
+    assert [session.repository for session in client.sessions()] == ["/home/dev/.codex/worktrees/shop"]
+
+
+def test_filters(world, claude):
+    world.env["TZ"] = "JST-9"
+    claude("aaaa-1", cwd="/work/Café", start="2026-06-01T14:00:00Z").prompt("Yesterday in Tokyo").answer("Done.")
+    claude("aaab-2", cwd="/work/Café-tax", branch="feat/tax", start="2026-06-01T16:00:00Z").prompt("Today").fail()
+    claude("bbbb-3", cwd="/work/billing", start="2026-05-31T14:00:00Z").prompt("Before").interrupt()
+    client = world.start(now="2026-06-02T03:00:00Z")
+
+    assert titles(world, "--since", "today") == ["Today"]
+    assert titles(world, "--since", "yesterday", "--until", "Today") == ["Yesterday in Tokyo"]
+    assert titles(world, "--project", "CAFÉ") == titles(world, "--project", "/work/Café") == titles(world)[:2]
+    assert titles(world, "--branch", "feat/tax") == titles(world, "--state", "failed") == ["Today"]
+    assert titles(world, "--state", "interrupted", "--state", "running") == ["Before"]
+    for reference in ("aaaa-1", "aaaa", client.run("aaaa-1").id):
+        assert [run.session_id for run in client.runs(pb.Filter(session=reference))] == ["aaaa-1"]
+    assert "several" in world.ctl("runs", "--session", "aaa", check=False).stderr
+    assert [one.root.prompt for one in client.active_view(pb.Filter(project="café", branch="feat/tax")).requests] == [
+        "Today"
+    ]
+    assert [session.title for session in client.sessions(page_size=1)] == titles(world)
+    assert not list(client.sessions(pb.Filter(since=datetime(2027, 1, 1, tzinfo=UTC))))
+
+
+@pytest.mark.parametrize("lister", [Queries.run_places, Queries.request_places])
+def test_a_filter_on_a_state_does_not_scan_the_history(world, claude, lister):
+    def steps():
+        index.indexer.sync()
+        counted = []
+        index.indexer.db.set_progress_handler(lambda: counted.append(1), 1)
+        found = lister(Queries(index.indexer.db), Selection(states=frozenset([State.FAILED])), FIRST_PAGE, 100)
+        index.indexer.db.set_progress_handler(None, 1)
+        assert len(found) == 1
+        return len(counted)
+
+    claude().prompt("Fail").fail()
+    index = LocalIndex(world.home, world.state)
+    alone, session = steps(), claude()
+    for number in range(100):
+        session.prompt(f"Step {number}").answer("Done.")
+    assert steps() < alone + 100
+    index.close()
