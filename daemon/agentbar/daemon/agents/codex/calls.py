@@ -137,7 +137,7 @@ class Caller(Struct, gc=False):
                 self._open("exec", source, gate=self.policy.may_ask(), job=job)
             if not self.jobs.itemized:  # Or else each patch is shown when its item comes.
                 self._patch_beside(edits, job)
-        if self.policy.asks() is Gate.LIKELY:
+        if edits or self.out.open_calls[self.id].gate is Gate.LIKELY or ESCALATIONS[1] in source:
             self._expect_approvals(source, uses[:MAX_STEPS], job)
 
     def _run_commands(self, source: str, commands: list[ScriptCommand], job: Job, *, plain: bool) -> None:
