@@ -211,8 +211,14 @@ class _Finder(Walker):
         for index in (*range(dashes + 1, len(words)), *range(1, dashes)):
             word = words[index]
             launcher = self._programs.launchers.get(word)
-            if launcher and launcher.shared_name and not wraps and words[index - 1] != "--":
-                continue  # It may be the program's own subcommand: `consul agent`.
+            before = words[index - 1]
+            if (
+                launcher
+                and not wraps
+                and before != "--"
+                and (launcher.shared_name or guessing.SHORT_OPTION.match(before))
+            ):
+                continue  # It is likely the program's own subcommand or a value: `consul agent`, `go test -run claude`.
             named = word in _SHELLS or word in context.scope.functions or guessing.suggested(word)
             if named or self._programs.knows(words[index : index + 2]):
                 return [] if guessing.RUNS_NOTHING_HERE.intersection(words[:index]) else words[index:]

@@ -5,11 +5,12 @@ import re
 from agentbar.daemon.launches.shell.scope import Unknown
 from agentbar.daemon.model import WILDCARD, Launch, Mode
 
-# Their arguments are text, or a command for another machine.
+# Their arguments are text, files, or a command for another machine.
 RUNS_NOTHING_HERE = frozenset(
     (
         *(":", "ack", "ag", "alias", "awk", "brew", "egrep", "false", "fd", "fgrep", "gh", "git", "grep", "hash", "jq"),
         *("killall", "logger", "ls", "man", "pgrep", "pkill", "print", "ps", "rg", "say", "sed", "true", "type"),
+        *("chown", "cp", "diff", "du", "ln", "make", "mkdir", "mv", "rm", "rmdir", "rsync", "stat", "tar", "touch"),
         *("container", "devcontainer", "docker", "docker-compose", "fly", "gcloud", "incus", "kubectl", "lima"),
         *("limactl", "lxc", "mosh", "multipass", "nerdctl", "oc", "orb", "podman", "ssh", "sshpass", "vagrant"),
     )
@@ -17,6 +18,7 @@ RUNS_NOTHING_HERE = frozenset(
 # Functions that the shell read earlier, and commands in unknown variables.
 LIKELY_WRAPPER = re.compile(rf"^_|^with[_-]|^run_|timeout|retry|wrap|^{WILDCARD}$")
 SETTING = re.compile(rf"[-\d{WILDCARD}]")
+SHORT_OPTION = re.compile(r"-[a-z]")
 
 _PHRASE = re.compile(rf"[\s{WILDCARD}]")
 

@@ -28,6 +28,8 @@ class Programs:
         distinct = [name for name, launcher in self.launchers.items() if not launcher.shared_name]
         self._distinct = re.compile("|".join(_whole_word(name).pattern for name in distinct) or "(?!)")
         self._by_variable = {name.partition(".")[0].replace("-", "_").upper(): name for name in distinct}
+        scripts = {variable: name for variable, name in self._by_variable.items() if "." in name}
+        self._by_variable |= {variable.rpartition("_")[2]: name for variable, name in scripts.items()}  # $COMPANION
         stems = "|".join(sorted(filter(str.isidentifier, self._by_variable), key=len, reverse=True)) or "(?!)"
         self._variable = re.compile(rf"\$\{{?(?:[A-Z]+_)?({stems}){_PATH_SUFFIX}(?![\w/]|\}}/)")
         for command, target in launchers.items():

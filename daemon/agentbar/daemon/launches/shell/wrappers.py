@@ -135,6 +135,13 @@ def _ollama(arguments: list[str], _stdin: str) -> Iterator[Inner]:
         yield Inner([names[0], *arguments[len(own) + 1 :]])
 
 
+def _nix_run(arguments: list[str], _stdin: str) -> Iterator[Inner]:
+    """`nix run FLAKE#NAME -- ARGUMENTS`"""
+    own = list(takewhile(lambda word: word != "--", arguments))
+    for flake in [word for word in own if "#" in word][:1]:
+        yield Inner([flake.rpartition("#")[2], *arguments[len(own) + 1 :]])
+
+
 def _each_a_script(arguments: list[str], _stdin: str) -> Iterator[Inner]:
     yield from (Inner(shell(word)) for word in arguments if " " in word)
 
@@ -178,6 +185,7 @@ WRAPPERS: dict[str, Unwrap] = {
     "flock": Wrapper("-E -w --timeout --wait", operands=1, script="-c --command"),
     "ionice": Wrapper("-c -n --class --classdata"),
     "nice": Wrapper("-n --adjustment"),
+    "nix run": _nix_run,
     "nix-shell": _script_in("--command --run"),
     "ollama launch": _ollama,
     "parallel": _parallel,
