@@ -207,3 +207,20 @@ def test_a_compaction_keeps_the_run_busy_while_it_lasts(sign):
     rollout = Rollout().event("task_started", **by_user).typed("Go").answer().turn()
     assert Reading(rollout.event("token_count") if sign == "tokens" else rollout).tail.ending is None
     assert Reading(rollout.event("task_complete").event("task_started", **by_user)).tail.ending is State.COMPLETED
+
+
+def test_a_gateway_that_reuses_a_response_id_loses_no_tokens():
+    rollout = Rollout().prompt("Go")
+    for size in (100, 200, 200):
+        rollout.record("token_usage_record", turn_id="t", response_id="same", usage={"input_tokens": size})
+    assert Reading(rollout).tokens == (300, 0, 0, 0)
+
+
+def test_a_plan_that_goes_on_in_a_new_thread_is_completed(world):
+    planner = Rollout().prompt("Plan it").item("Plan", text="# Tax\n- round\n").answer("").save(world)
+    carried = "A previous agent produced the plan below to accomplish the task.\n\n# Tax\n- round"
+    worker = Rollout(planner.wait(1).clock).prompt(carried).save(world)
+    client = world.start()
+    first, second = client.run(planner.id), client.run(worker.id)
+    assert (first.successor_run_id, second.predecessor_run_id) == (second.id, first.id)
+    assert {run["id"]: run["state"] for run in world.json("runs", "--all")}[first.id] == "completed"

@@ -7,7 +7,18 @@ from agentbar.daemon.agents.cursor.store import ChatStore
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.launches.detect import Detector
 from agentbar.daemon.model import Change, Edit
-from tests.support.cursor import assistant, chat, human, query, tool_call, tool_result, uses, write_state, write_store
+from tests.support.cursor import (
+    assistant,
+    chat,
+    human,
+    query,
+    says,
+    tool_call,
+    tool_result,
+    uses,
+    write_state,
+    write_store,
+)
 
 PULL = "https://github.com/acme/shop/pull/7"
 SWAP = {"old_string": "a", "new_string": "b"}
@@ -84,3 +95,11 @@ def test_a_chat_gives_its_branch_pull_requests_and_context(tmp_path):
     out = in_ide(tmp_path, opened, createdOnBranch="tax", prUrl=PULL, contextTokensUsed=90, contextTokenLimit=100)
     assert (out.session.branch, out.session.pull_requests) == ("tax", [PULL, f"{PULL}1"])
     assert (out.tail.context_tokens, out.tail.context_window) == (90, 100)
+
+
+def test_tokens_with_no_prompt_have_a_run(tmp_path):
+    out = Recorder("cursor", Detector(()))
+    write_state(tmp_path / "state.vscdb", chat("c", says(2, "Done.", tokenCount={"inputTokens": 9})))
+    GlobalDatabase().read(tmp_path / "state.vscdb", "c", "", out)
+    [(number, _)] = out.batch.usage
+    assert out.batch.drafts[number].run_id

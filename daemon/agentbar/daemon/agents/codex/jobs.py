@@ -14,6 +14,7 @@ from agentbar.daemon.agents.codex.records import (
     Duration,
     McpEnd,
     McpItem,
+    McpOutcome,
     Output,
     PatchEnd,
 )
@@ -121,8 +122,7 @@ class Jobs(Struct, omit_defaults=True):
             if not out.in_run:  # The log's start is lost, and the call with it.
                 out.result(at, call_id, end.aggregated_output or "", failed=end.failed)
             return
-        ran = end.duration
-        began_at = at - ran.secs * 1000 - ran.nanos // 1_000_000 if isinstance(ran, Duration) and asked_at else 0
+        began_at = _beginning(end, asked_at, at)
         if opens_pull_request(command):
             note_pull_requests(end.aggregated_output or "", out)
         if mark in job.expected:
@@ -178,7 +178,7 @@ class Jobs(Struct, omit_defaults=True):
             call_id = self._script(out)
             if isinstance(end, McpItem) and isinstance(end.arguments, dict):
                 out.mcp(call_id, end.server, end.tool, end.arguments)
-        if call_id and (end.status == "failed" or (end.result and end.result.failed)):
+        if call_id and (end.status == "failed" or (isinstance(end.result, McpOutcome) and end.result.failed)):
             self.by_call.setdefault(call_id, Job()).failed = True
 
     def collaborated(self, item: CollabItem, out: Recorder) -> None:
@@ -247,6 +247,13 @@ class Jobs(Struct, omit_defaults=True):
 
     def _forget_closed(self, out: Recorder) -> None:
         self.by_call = {call_id: job for call_id, job in self.by_call.items() if call_id in out.memory.calls}
+
+
+def _beginning(end: CommandEnd, asked_at: int, at: int) -> int:
+    """An item's own start comes before any wait for approval, but its duration leaves that out."""
+    if not asked_at or not isinstance(ran := end.duration, Duration):
+        return 0
+    return min(max(asked_at, at - ran.secs * 1000 - ran.nanos // 1_000_000), at)
 
 
 def _directory(place: str) -> str:

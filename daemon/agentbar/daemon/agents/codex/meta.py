@@ -16,8 +16,7 @@ _TRIGGERS = {"exec": Mode.HEADLESS, "user": Mode.INTERACTIVE}
 
 def describe(session: Session, meta: Meta) -> None:
     session.directory = meta.cwd or ""
-    if git := meta.git:
-        session.branch, session.remote = git.branch or "", _CREDENTIALS.sub("", git.repository_url or "")
+    session.branch, session.remote = dig(meta.git, "branch"), _CREDENTIALS.sub("", dig(meta.git, "repository_url"))
     session.mode = _mode(meta)
     if session.mode is Mode.SUBAGENT:
         spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")

@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from agentbar.daemon.agents.codex.records import ItemCompleted, Mail, Message, UserEvent, UserItem, joined
+from agentbar.daemon.model import stable_id
 
 _INJECTED = re.compile(
     r"""\s*(?:\#\ AGENTS\.md\ instructions|<(?:user_instructions|environment_context|recommended_plugins|skill
@@ -14,6 +15,7 @@ _INJECTED = re.compile(
 )
 _EDITOR_REQUEST = "## My request for Codex:"
 _APP_REQUEST = re.compile(r"\s*[#<].*?^## My request:", re.DOTALL | re.MULTILINE)
+_CARRIED_PLAN = "A previous agent produced the plan below"
 _decode_mail = msgspec.json.Decoder(Mail).decode
 
 
@@ -44,6 +46,15 @@ def without_plan(text: str) -> str:
     before, _, rest = text.partition("<proposed_plan>")
     _, closed, after = rest.partition("</proposed_plan>")
     return (before + after).strip() if closed else text
+
+
+def plan_key(plan: str) -> str:
+    return stable_id(*plan.split())
+
+
+def carried_plan(prompt: str) -> str:
+    """The key of the plan that "clear context and implement" starts a new thread with, if this is that prompt."""
+    return plan_key(prompt.partition("\n\n")[2]) if prompt.startswith(_CARRIED_PLAN) else ""
 
 
 def readable(task: str) -> str:

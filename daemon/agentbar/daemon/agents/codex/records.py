@@ -110,7 +110,7 @@ class CommandEnd(ToolRecord, tag="exec_command_end"):
     source: str | None = None
     exit_code: int | None = None
     status: str | None = None
-    duration: Duration | str | None = None
+    duration: Duration | float | str | None = None
     aggregated_output: str | None = None
 
     @property
@@ -153,7 +153,7 @@ class McpOutcome(Struct, gc=False):
 
 class McpEnd(ToolRecord, tag="mcp_tool_call_end"):
     status: str | None = None
-    result: McpOutcome | None = None
+    result: McpOutcome | str | list[Raw] | None = None
 
 
 class McpItem(McpEnd, tag="McpToolCall"):
@@ -255,14 +255,14 @@ class TokenInfo(Struct, gc=False):
 
 class Window(Struct, gc=False):
     used_percent: float | None = None
-    window_minutes: int | None = None
-    resets_at: int | str | None = None  # In seconds.
-    resets_in_seconds: int | None = None
+    window_minutes: float | None = None
+    resets_at: float | str | None = None  # In seconds.
+    resets_in_seconds: float | None = None
 
 
 class Limits(Struct, gc=False):
-    primary: Window | None = None
-    secondary: Window | None = None
+    primary: Window | float | None = None
+    secondary: Window | float | None = None
 
 
 class TokenCount(Record, tag="token_count"):
@@ -306,11 +306,6 @@ Event = TurnEvent | WorkEvent | ThreadEvent | UserEvent | ItemCompleted | TokenC
 # The payloads that have no type of their own.
 
 
-class Git(Struct, gc=False):
-    branch: str | None = None
-    repository_url: str | None = None
-
-
 class Meta(Struct, gc=False):
     id: str = ""
     timestamp: str | None = None
@@ -326,7 +321,7 @@ class Meta(Struct, gc=False):
     history_mode: object = None
     history_base: object = None
     subagent_history_start_ordinal: int | None = None
-    git: Git | None = None
+    git: object = None
 
 
 class Context(Struct, gc=False):
@@ -402,5 +397,5 @@ class Untyped(Struct, gc=False):
     id: object = None
     timestamp: object = None
     record_type: object = None
-    git: Git | None = None
+    git: object = None
     payload: Raw = Raw()

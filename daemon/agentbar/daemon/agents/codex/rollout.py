@@ -14,7 +14,7 @@ from agentbar.daemon.agents.codex.calls import Caller
 from agentbar.daemon.agents.codex.jobs import Jobs
 from agentbar.daemon.agents.codex.meta import describe, follow_trigger
 from agentbar.daemon.agents.codex.policy import Policy
-from agentbar.daemon.agents.codex.prompts import mail_in, prompt_in, task_in, typed_in, without_plan
+from agentbar.daemon.agents.codex.prompts import mail_in, plan_key, prompt_in, task_in, typed_in, without_plan
 from agentbar.daemon.agents.codex.records import joined
 from agentbar.daemon.agents.codex.replay import Replay
 from agentbar.daemon.agents.codex.turns import Turns
@@ -244,6 +244,7 @@ class Rollout(LineParser, omit_defaults=True):
                 self.jobs.collaborated(news, out)
             case r.Plan():
                 out.propose(parse_time(row.timestamp), news.text)
+                out.tail.hands_over = plan_key(news.text)
             case r.Renamed():
                 out.session.title = news.thread_name or ""
             case r.SettingsApplied(thread_settings=r.Settings(service_tier=tier)):

@@ -6,6 +6,7 @@ So the mark alone reopens no run: the turn's first work does, if no prompt came 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentbar.daemon.agents.codex.prompts import carried_plan
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.model import EventKind, Gate, State, Tail, Tool, stable_id
 
@@ -59,6 +60,7 @@ class Turns(Struct, omit_defaults=True):
         self.prompts += 1
         self.underway, self.unannounced = True, ""
         out.prompt(self.key, at, text)
+        out.tail.takes_over = carried_plan(text)
 
     def ensure_run(self, at: int, out: Recorder) -> None:
         """Work with no prompt on record is a run all the same. It leaves the numbering of prompts alone."""

@@ -31,7 +31,9 @@ class Meter(Struct, omit_defaults=True):
             self.counted = None
             return
         self.recorded = True
-        key = f"{record.turn_id}:{record.response_id or stamp}"
+        key = (
+            f"{record.turn_id}:{record.response_id or stamp}:{record.usage.input_tokens}"  # A gateway may reuse an id.
+        )
         self._spend(key, stamp, record.model or out.session.model, record.usage, out)
 
     def count(self, info: TokenInfo, turn_key: str, stamp: str | None, out: Recorder) -> None:
@@ -64,15 +66,15 @@ class Meter(Struct, omit_defaults=True):
 
 def report_limits(limits: Limits, stamp: str | None, out: Recorder) -> None:
     """A record with no window, as other providers give, says nothing."""
-    if windows := [window for window in (limits.primary, limits.secondary) if window]:
+    if windows := [window for window in (limits.primary, limits.secondary) if isinstance(window, Window)]:
         out.limits(_limit(window, stamp) for window in windows if window.used_percent is not None)
 
 
 def _limit(window: Window, stamp: str | None) -> RateLimit:
-    minutes, reset = window.window_minutes or 0, window.resets_at
-    resets_at = parse_time(reset) if isinstance(reset, str) else (reset or 0) * 1000
+    minutes, reset = int(window.window_minutes or 0), window.resets_at
+    resets_at = parse_time(reset) if isinstance(reset, str) else int(reset or 0) * 1000
     if not resets_at and window.resets_in_seconds is not None:
-        resets_at = parse_time(stamp) + window.resets_in_seconds * 1000
+        resets_at = parse_time(stamp) + int(window.resets_in_seconds) * 1000
     hours = round(minutes / 60)  # Early versions give a minute less.
     name = _WINDOWS.get(hours) or (f"{hours}-hour" if hours else f"{minutes}-minute" if minutes else "usage")
     return RateLimit(name, (window.used_percent or 0) / 100, resets_at)

@@ -98,6 +98,8 @@ class Chat:
         if not is_call:  # Calls in a row may have run together.
             self._record_results(at if bubble.at else self._turn_end)
         self._use_model((bubble.model_info or Model()).model_name or bubble.model_type)
+        if not out.in_run and bubble.token_count and bubble.token_count.input_tokens:  # Tokens need a run.
+            out.prompt(f"{out.session.id}/unprompted", at, "")
         if thought := bubble.thinking.text if isinstance(bubble.thinking, Thinking) else bubble.thinking:
             out.thought(at, thought)
         if text := (bubble.text or bubble.raw_text or "").strip():
