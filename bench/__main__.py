@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import click
 
+from bench import floor as own_floor
 from bench import peers
 from bench.daemon import Bench, Figures
 from bench.history import History
@@ -21,11 +23,28 @@ from tests.support.world import World
 @click.option("--gigabytes", default=1.0, show_default=True, help="The size of the history to generate.")
 @click.option("--files", type=int, help="Generate this many one-prompt sessions instead.")
 @click.option("--home", type=click.Path(exists=True, path_type=Path), help="Use a copy of this generated home instead.")
-@click.option("--floor", type=click.Path(exists=True), help="A script that decodes HOME and prints its CPU seconds.")
-@click.option("--peer", "commands", multiple=True, metavar="NAME=COMMAND", help="Also run another reader (Linux).")
+@click.option(
+    "--floor",
+    type=click.Path(exists=True),
+    help="Another floor: a script that decodes HOME and prints its CPU seconds.",
+)
+@click.option(
+    "--peer",
+    "commands",
+    multiple=True,
+    metavar="NAME=COMMAND",
+    help="Another reader to run (Linux). agentsview and ccusage run if they are on PATH.",
+)
 @click.option("--seconds", default=60.0, show_default=True, help="How long agents write. Idling takes twice that.")
+@click.option("--soak", default=0.0, metavar="MINUTES", help="Then follow memory under steady appends and subscribers.")
 def main(
-    gigabytes: float, files: int | None, home: Path | None, floor: str | None, commands: list[str], seconds: float
+    gigabytes: float,
+    files: int | None,
+    home: Path | None,
+    floor: str | None,
+    commands: list[str],
+    seconds: float,
+    soak: float,
 ) -> None:
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, closing(World(folder)) as world:
         history = History(world.home)
@@ -39,16 +58,17 @@ def main(
         bench = Bench(world, seconds)
         show(bench.cold_while_used())
         shutil.rmtree(world.state)
-        floors = [_floor(floor, world.home) for _ in range(3 if floor else 0)]
+        middle = statistics.median(_floor(floor, world.home) for _ in range(3))
         show(bench.cold())
-        if floor:
-            middle = sorted(floors)[1]
-            show(iter([("Cold CPU over the decoding floor", f"{bench.cold_cpu / middle:.1f}x of {middle:.2f} s")]))
+        show(iter([("Cold CPU over the decoding floor", f"{bench.cold_cpu / middle:.1f}x of {middle:.2f} s")]))
         show(_totals(world, history.truth))
-        for figures in (bench.queries, bench.command_line, bench.idle, bench.live, bench.restart):
+        show(bench.queries(history.words))
+        for figures in (bench.command_line, bench.idle, bench.live, bench.restart):
             show(figures())
+        if soak:
+            show(bench.soak(soak * 60))
         world.stop()
-        for name, _, command in (peer.partition("=") for peer in commands):
+        for name, command in (peers.installed() | dict(peer.split("=", 1) for peer in commands)).items():
             show(peers.measure(name, command, world.home))
 
 
@@ -57,7 +77,9 @@ def show(figures: Figures) -> None:
         click.echo(f"{name:<56}{value}")
 
 
-def _floor(script: str, home: Path) -> float:
+def _floor(script: str | None, home: Path) -> float:
+    if script is None:
+        return own_floor.cpu_seconds(home)
     return float(subprocess.run([sys.executable, script, home], capture_output=True, check=True).stdout)
 
 

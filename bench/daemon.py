@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -24,6 +25,8 @@ Figures = Iterator[tuple[str, str]]
 AGENTS = 10
 WRITE_SECONDS = 2
 POLL_SECONDS = 0.25
+USAGE_KEYS = ("day", "month", "model", "project", "session", "day and model")
+SOAK_SAMPLES = 10
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -116,7 +119,7 @@ class Bench:
         yield "Cold index, CPU and wall", f"{self.cold_cpu:.1f} and {wall:.1f} s"
         yield "Index on disk, WAL included", f"{self._client.status().index_bytes / 1e6:.1f} MB"
 
-    def queries(self) -> Figures:
+    def queries(self, words: list[str]) -> Figures:
         client = self._client
         some = (request.root.id for request in islice(client.requests(), 100))
         for name, call, rounds in (
@@ -128,8 +131,17 @@ class Bench:
                 min(100, len(list(islice(client.requests(), 100)))),
             ),
             ("Analysis of the whole history", client.analyze, 9),
+            ("A page of failed runs", lambda: next(client.runs(pb.Filter(states=[pb.STATE_FAILED]), 100), None), 9),
+            ("A page of 50 sessions", lambda: next(client.sessions(page_size=50)), 30),
+            ("Search for the commonest word, first page", lambda: next(client.search(words[0]), None), 9),
+            ("Search for a word of middling use", lambda: next(client.search(words[1_000]), None), 9),
+            ("Search for a command", lambda: next(client.search('"git diff" src'), None), 9),
+            *((f"Usage by {key}", partial(self._usage, key), 9) for key in USAGE_KEYS),
         ):
             yield f"{name}, median", f"{statistics.median(timed(call) for _ in range(rounds)) * 1e3:.1f} ms"
+
+    def _usage(self, keys: str) -> None:
+        self._client.usage(keys.split(" and "))
 
     def command_line(self) -> Figures:
         bare = [sys.executable, "-c", "import grpc, agentbar.v1.agentbar_pb2_grpc"]
@@ -163,6 +175,22 @@ class Bench:
             for writer in writers:
                 writer.undo()
             self._client.sync()
+
+    def soak(self, seconds: float) -> Figures:
+        """Ten agents write five times as fast as in `live`, while subscribers come and go and queries run."""
+        client, writers, samples = self._client, [Writer(self._world) for _ in range(AGENTS)], []
+        subscriber, started = Subscriber(self._world), time.perf_counter()
+        for turn in count():
+            if len(samples) <= (time.perf_counter() - started) / seconds * SOAK_SAMPLES:
+                samples.append(f"{self._memory() / 1e6:.1f}")
+            if len(samples) > SOAK_SAMPLES:
+                break
+            subscriber.delay(writers[turn % AGENTS])
+            if turn % 50 == 0:
+                next(client.watch())
+                next(client.runs(page_size=100))
+            time.sleep(WRITE_SECONDS / AGENTS / 5)
+        yield f"Memory over {seconds / 60:.0f} minutes of appends, in MB", " ".join(samples)
 
     def idle(self) -> Figures:
         cpu, seconds = self._cpu(), 2 * self._seconds

@@ -1,6 +1,7 @@
 """Runs another reader on the same logs: with a clean environment, a home of its own and no network but loopback."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -9,8 +10,13 @@ from pathlib import Path
 from bench.daemon import Figures
 
 AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".qwen")
+KNOWN = {"agentsview": "AGENTSVIEW_NO_DAEMON=1 agentsview sync", "ccusage": "ccusage daily --offline --json"}
 # The pid namespace ends whatever the peer leaves running.
 _ISOLATED = ("unshare", "--map-root-user", "--net", "--pid", "--fork", "sh", "-c")
+
+
+def installed() -> dict[str, str]:
+    return {name: command for name, command in KNOWN.items() if shutil.which(name)}
 
 
 def measure(name: str, command: str, logs: Path) -> Figures:
