@@ -222,3 +222,15 @@ def test_server_or_watcher_left_running_does_not_hold_its_request(world, spawn):
         session.result("Running", backgroundTaskId="b1").answer("Started.").status("shell", pid=spawn().pid)
 
     assert [request.state for request in world.start().active_view().requests] == [pb.STATE_COMPLETED] * 2
+
+
+def test_parent_waits_with_its_sub_agent_and_the_request_names_the_one_that_asks(world):
+    parent = (
+        ClaudeSession(world.home, start=ago(minutes=1), version="2.0.1").prompt("Lead").call("Agent", prompt="Plan")
+    )
+    parent.subagent("a1").user("Plan").call("ExitPlanMode", plan="Split the cart")
+
+    (request,) = world.start().active_view().requests
+
+    assert request.root.state == request.children[0].state == pb.STATE_WAITING_APPROVAL
+    assert request.wait.run_id == request.children[0].id

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from agentbar.daemon.agents.descriptor import Agent
+from agentbar.daemon.agents.descriptor import Agent, PresenceReader
 from agentbar.daemon.agents.pidfiles import PidFilePresence
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.model import Mode, Run, Verdict
@@ -63,31 +63,28 @@ class Locator:
         agent = self._agents.get(run.provider)
         if agent is None or not self._judge.checks_processes:
             return Location(Whereabouts.UNKNOWN, run)
-        reader = self._judge.reader(run)
-        tied = [self._processes.get(pid) for pid in (reader.pids(latest.writer.id) if reader else ())]
-        pane = reader.pane(latest.writer.id) if isinstance(reader, PidFilePresence) else ""
-        places = self._places([process for process in tied if process], pane)
-        if with_terminal := tuple(place for place in places if place.tty):
-            return _among(run, with_terminal, estimated=False)
+        tied = self._tied_places(latest)
+        if location := _at_terminal(run, tied, estimated=False):
+            return location
+        # A tied process with no terminal may be a server that works for one.
+        fitting = () if tied and latest.mode is Mode.HEADLESS else self._places(self._fitting(latest, verdict, agent))
+        if location := _at_terminal(run, fitting, estimated=True):
+            return location
         if verdict.open is False:
             return Location(Whereabouts.EXITED, run)
-        if not verdict.open and latest.writer.leaves_presence:  # Its file is there, but cannot be checked.
+        if verdict.open or fitting:
+            return Location(Whereabouts.NO_TERMINAL, run, (tied or fitting)[:1], estimated=not verdict.open)
+        if self._may_run_unseen(latest, verdict, agent):
             return Location(Whereabouts.UNKNOWN, run)
-        # A tied process with no terminal may be a server that works for one.
-        if not (places and latest.mode is Mode.HEADLESS):
-            matched = self._places(self._matches(latest, agent, bool(verdict.open)))
-            if with_terminal := tuple(place for place in matched if place.tty):
-                return _among(run, with_terminal, estimated=True)
-            places = places or matched
-        if places or verdict.open:
-            return Location(Whereabouts.NO_TERMINAL, run, places[:1], estimated=not verdict.open)
-        if not (latest.directory and agent.resume(latest.writer)):
-            return Location(Whereabouts.UNKNOWN, run)
-        if is_mid_turn(latest, verdict) and is_recent(latest.tail.last_at, self._judge.now, self._judge.limits.fresh):
-            return Location(Whereabouts.UNKNOWN, run)  # Something has only just written its log.
         return Location(Whereabouts.EXITED, run, estimated=True)
 
-    def _matches(self, run: Run, agent: Agent, is_open: bool) -> list[Process]:
+    def _tied_places(self, run: Run) -> tuple[Place, ...]:
+        reader = self._judge.reader(run)
+        processes = map(self._processes.get, reader.pids(run.writer.id) if reader else ())
+        pane = reader.pane(run.writer.id) if isinstance(reader, PidFilePresence) else ""
+        return self._places(list(filter(None, processes)), pane)
+
+    def _fitting(self, run: Run, verdict: Verdict, agent: Agent) -> list[Process]:
         """The agent's processes that name the session, or else ran in its directory when its last prompt came."""
         processes = self._processes
         others = {pid for key, pids in self._tied.items() if key != (run.provider, run.writer.id) for pid in pids}
@@ -97,18 +94,27 @@ class Locator:
             for process in processes.running(_programs(agent))
             if process.pid not in others and processes.terminal(process.pid) not in taken
         ]
-        if named := [process for process in free if run.writer.id in processes.arguments(process.pid)]:
+        named = [process for process in free if run.writer.id in processes.arguments(process.pid)]
+        if named or verdict.open is False:
             return named
         directories = {os.path.realpath(path) for path in (run.directory, run.writer.directory) if path.startswith("/")}
         there = [process for process in free if processes.directory(process.pid) in directories]
-        by = (run.started_at or run.tail.last_at) + (COARSE_TOLERANCE_MS if agent.coarse_times else START_TOLERANCE_MS)
         launched = run.mode is Mode.HEADLESS or run.origin is not None
-        in_time = [
-            process for process in there if (run.started_at - START_UP_MS) * launched <= process.started_at <= by
-        ]
-        if is_open and not launched and not any(processes.terminal(process.pid) for process in in_time):
+        prompted_at = run.started_at or run.tail.last_at
+        first = prompted_at - START_UP_MS if launched else 0
+        last = prompted_at + (COARSE_TOLERANCE_MS if agent.coarse_times else START_TOLERANCE_MS)
+        in_time = [process for process in there if first <= process.started_at <= last]
+        if verdict.open and not launched and not any(processes.terminal(process.pid) for process in in_time):
             return there  # A later one has resumed it.
         return in_time
+
+    def _may_run_unseen(self, run: Run, verdict: Verdict, agent: Agent) -> bool:
+        """Whether finding no process proves nothing, as for an agent in an editor or a container."""
+        has_uncheckable_file = run.writer.leaves_presence and agent.presence.pids is not PresenceReader.pids
+        just_wrote = is_mid_turn(run, verdict) and is_recent(
+            run.tail.last_at, self._judge.now, self._judge.limits.fresh
+        )
+        return has_uncheckable_file or just_wrote or not (run.directory and agent.resume(run.writer))
 
     def _places(self, processes: list[Process], pane: str = "") -> tuple[Place, ...]:
         """One for each terminal, as an agent may run as several processes. The latest start first."""
@@ -148,8 +154,10 @@ def _hosts(run: Run, chain: Chain) -> Iterator[Run]:
     yield run
 
 
-def _among(run: Run, places: tuple[Place, ...], estimated: bool) -> Location:
-    return Location(Whereabouts.TERMINAL if len(places) == 1 else Whereabouts.SEVERAL, run, places, estimated)
+def _at_terminal(run: Run, places: tuple[Place, ...], estimated: bool) -> Location | None:
+    places = tuple(place for place in places if place.tty)
+    whereabouts = Whereabouts.TERMINAL if len(places) == 1 else Whereabouts.SEVERAL
+    return Location(whereabouts, run, places, estimated) if places else None
 
 
 def _programs(agent: Agent) -> set[str]:

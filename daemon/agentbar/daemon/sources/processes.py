@@ -81,10 +81,8 @@ class Processes:
         """Its command line, which may hold secrets: never store or show it."""
         return self.system.arguments(pid)
 
-    def locked(self, path: Path | os.stat_result) -> bool | None:
+    def locked(self, path: Path) -> bool | None:
         """Whether the file has an `flock`, or another process's POSIX lock. A missing file has none."""
-        if isinstance(path, os.stat_result):
-            return path.st_ino in self.system.locks if isinstance(self.system, Linux) else None
         holders = self.system.lock_holders(path)
         return None if holders is None else bool(holders)
 

@@ -72,12 +72,15 @@ def judge(
         if launch := outstanding_launch(run, children.get(run.id, ()), situation.presence, now, limits):
             situation = replace(situation, launch=launch)
         verdict = _with_childs_wait(classify(run.tail, situation, now, limits), situation.child)
+        if verdict.state is State.RUNNING and situation.presence.activity is not Activity.BUSY:
+            verdict = _subagents_wait(children.get(run.id, ()), verdicts) or verdict
         verdicts[run.id] = replace(
             verdict,
             open=None if run.mode is Mode.SUBAGENT else is_open(run) or _is_open_by_its_end(run, situation),
             doing=doing(run.tail, bool(situation.child)) if verdict.state is State.RUNNING else "",
         )
-    speaker = min(runs, key=lambda run: urgency(verdicts[run.id]))
+    # Of a wait that several show, the deepest run is the one that asks.
+    speaker = min(runs, key=lambda run: (urgency(verdicts[run.id]), -run.depth if verdicts[run.id].wait else 0))
     return Chain(runs, verdicts, speaker, max(run.tail.last_at for run in runs))
 
 
@@ -144,6 +147,12 @@ def _is_open_by_its_end(run: Run, situation: Situation) -> bool | None:
     """Of a session with no process to its name: False if it has exited, and None if that cannot be told."""
     headless_and_over = not situation.can_ask and run.latest and run.tail.ending_stated
     return False if situation.presence.alive is False or (headless_and_over and not situation.presence.alive) else None
+
+
+def _subagents_wait(children: Sequence[Run], verdicts: dict[str, Verdict]) -> Verdict | None:
+    """A built-in sub-agent asks at its parent's terminal, so the parent waits with it."""
+    theirs = (verdicts[child.id] for child in children if child.mode is Mode.SUBAGENT)
+    return min((verdict for verdict in theirs if verdict.wait), key=urgency, default=None)
 
 
 def _with_childs_wait(verdict: Verdict, child: Verdict | None) -> Verdict:

@@ -132,8 +132,9 @@ def _is_at_work(chain: Chain) -> bool:
 
 def asks_in_prose(run: Run, chain: Chain) -> bool:
     """Its turn is over, and only the wording of its answer suggests a wait."""
-    verdict = chain.verdicts[run.id]
-    return bool(run.tail.ending and verdict.wait and verdict.estimated)
+    verdict, tail = chain.verdicts[run.id], run.tail
+    closing = Wait("", tail.proposal or tail.question, tail.last_at)
+    return bool(tail.ending and verdict.estimated and verdict.wait == closing)
 
 
 def askers(chain: Chain) -> Iterator[tuple[Run, Wait]]:

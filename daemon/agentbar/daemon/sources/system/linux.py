@@ -70,10 +70,10 @@ class Linux:
             return []
         except OSError:
             return None
-        return self.locks.get(inode, []) if self.locks or os.path.exists(f"{self._proc}/locks") else None
+        return self._locks.get(inode, []) if self._locks or os.path.exists(f"{self._proc}/locks") else None
 
     @cached_property
-    def locks(self) -> dict[int, list[int]]:
+    def _locks(self) -> dict[int, list[int]]:
         """Holders by inode. Devices are not compared: on btrfs and overlayfs, stat names other ones."""
         locks: dict[int, list[int]] = {}
         ours = str(os.getpid())
