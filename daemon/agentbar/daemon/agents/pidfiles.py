@@ -1,21 +1,25 @@
 """The `sessions/<pid>.json` files that Claude Code and Qwen Code keep while they run."""
 
+import os
 import re
+import time
 from collections.abc import Collection
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
 from agentbar.daemon.agents.descriptor import PresenceReader
 from agentbar.daemon.agents.tolerant import decode
-from agentbar.daemon.sources.files import read_small
+from agentbar.daemon.sources.files import read_small, stamp
 
 FOLDER = "sessions"
 READ_ATTEMPTS = 3
+STEADY_SECONDS = 2
+
+_NAME = re.compile(r"([0-9]{1,18})\.json")
 
 
-class PidFile(Struct, rename="camel"):
+class PidFile(Struct, rename="camel", frozen=True):
     """Only these fields are decoded. Others hold secrets."""
 
     pid: int = 0
@@ -31,7 +35,18 @@ class PidFile(Struct, rename="camel"):
     status_updated_at: int = 0
 
 
-def _read(path: Path) -> PidFile | None:
+def _read(path: str) -> PidFile | None:
+    """A file's times are coarse, so one that was written just now may change again under the same stamp."""
+    version, _, modified = stamp(path)
+    return _remembered(path, version) if time.time() - modified > STEADY_SECONDS else _decoded(path)
+
+
+@lru_cache(256)
+def _remembered(path: str, version: str) -> PidFile | None:
+    return _decoded(path)
+
+
+def _decoded(path: str) -> PidFile | None:
     """The file is rewritten in place, so it may be cut short or end in what it held before."""
     for _ in range(READ_ATTEMPTS):
         if file := decode(read_small(path), PidFile):
@@ -65,9 +80,14 @@ class PidFilePresence(PresenceReader):
         return max(checked, key=lambda pair: (pair[1] is True, pair[1] is None, pair[0].started_at))
 
     @cached_property
-    def _contents(self) -> dict[Path, PidFile | None]:
-        paths = (self.root / FOLDER).glob("*.json")
-        return {path: _read(path) for path in paths if path.stem.isdecimal()}
+    def _contents(self) -> dict[int, PidFile | None]:
+        """By the pid in each file's name."""
+        folder = os.path.join(self.root, FOLDER)
+        try:
+            names = filter(None, map(_NAME.fullmatch, os.listdir(folder)))
+        except OSError:
+            return {}
+        return {int(name[1]): _read(f"{folder}/{name[0]}") for name in names}
 
     @cached_property
     def _files(self) -> dict[str, list[PidFile]]:
@@ -79,5 +99,5 @@ class PidFilePresence(PresenceReader):
     @cached_property
     def _unreadable_may_live(self) -> bool:
         """A file that cannot be read could be any session's."""
-        unreadable = (path for path, file in self._contents.items() if file is None)
-        return any(self.processes.alive(int(path.stem)) is not False for path in unreadable)
+        unreadable = (pid for pid, file in self._contents.items() if file is None)
+        return any(self.processes.alive(pid) is not False for pid in unreadable)

@@ -1,6 +1,7 @@
 """One look at the agents' processes, and the states that follow from it."""
 
 import logging
+import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +23,8 @@ SETTLE_MS = 2_000
 
 
 class Judge:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, known_open: frozenset[tuple[str, str]] | None = None) -> None:
+        """With the open sessions of a moment ago, only the processes of the runs that are judged are looked at."""
         state = runtime.config.state
         self.now = runtime.clock.now()
         self.limits = Limits(
@@ -32,43 +34,59 @@ class Judge:
             settle=SETTLE_MS if runtime.clock.frozen_at is None else 0,
         )
         self.checks_processes = state.check_processes
-        self.processes = processes = Processes()
-        self._warnings = runtime.config.warnings
-        self._readers: dict[tuple[str, str], PresenceReader] = {
-            (root.provider.name, root.path): root.provider.presence(
-                Path(root.path), processes, runtime.catalog.home, runtime.catalog.environment
-            )
+        self.processes = Processes()
+        self._runtime, self._known_open = runtime, known_open
+        self._agents = {
+            (root.provider.name, root.path): root.provider
             for root in runtime.catalog.roots
             if state.check_processes and root.provider.presence is not PresenceReader
         }
+        self._readers: dict[tuple[str, str], PresenceReader] = {}
+
+    @cached_property
+    def open_sessions(self) -> frozenset[tuple[str, str]]:
+        """By agent and session id."""
+        return frozenset(self._readers_by_session) if self._known_open is None else self._known_open
 
     def live_sessions(self) -> set[str]:
-        return {session_id for _, session_id in self._open}
+        return {session_id for _, session_id in self.open_sessions}
 
     def pids(self) -> dict[tuple[str, str], list[int]]:
         """The processes that files tie to live sessions, by agent and session."""
-        return {(agent, session): list(reader.pids(session)) for (agent, session), reader in self._open.items()}
+        return {key: list(reader.pids(key[1])) for key, reader in self._readers_by_session.items()}
 
     def reader(self, run: Run) -> PresenceReader | None:
-        return self._readers.get((run.provider, run.root))
+        key = run.provider, run.root
+        return self._reader(key) if key in self._agents else None
 
     def chain(self, members: Iterable[Run]) -> Chain:
         chain = judge(members, self._presence, self.now, self.limits, self._is_open)
-        chain.warnings = warnings_of(chain.runs, chain.verdicts, self._warnings, self.now, self.limits.open_call)
+        settings = self._runtime.config.warnings
+        chain.warnings = warnings_of(chain.runs, chain.verdicts, settings, self.now, self.limits.open_call)
         return chain
 
+    def _reader(self, key: tuple[str, str]) -> PresenceReader:
+        if key not in self._readers:
+            catalog = self._runtime.catalog
+            self._readers[key] = self._agents[key].presence(
+                Path(key[1]), self.processes, catalog.home, catalog.environment
+            )
+        return self._readers[key]
+
     @cached_property
-    def _open(self) -> dict[tuple[str, str], PresenceReader]:
-        sessions: dict[tuple[str, str], PresenceReader] = {}
-        for (agent, _), reader in self._readers.items():
+    def _readers_by_session(self) -> dict[tuple[str, str], PresenceReader]:
+        readers: dict[tuple[str, str], PresenceReader] = {}
+        for agent, root in self._agents:
             try:
-                sessions.update(((agent, session_id), reader) for session_id in reader.sessions())
+                if os.path.isdir(root):
+                    reader = self._reader((agent, root))
+                    readers.update(((agent, session_id), reader) for session_id in reader.sessions())
             except Exception:
-                log.exception("Looking for live agents under %r failed", reader.root)
-        return sessions
+                log.exception("Looking for live agents under %r failed", root)
+        return readers
 
     def _is_open(self, run: Run) -> bool:
-        return (run.provider, run.writer.id) in self._open
+        return (run.provider, run.writer.id) in self.open_sessions
 
     def _presence(self, run: Run) -> Presence:
         reader = self.reader(run)

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from agentbar.daemon.clock import DAY, SECOND
 from agentbar.daemon.live.judge import Judge
-from agentbar.daemon.model import LIVE_STATES
+from agentbar.daemon.live.pace import Pace
+from agentbar.daemon.model import LIVE_STATES, State
 from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.state.active import active_requests
@@ -41,7 +42,10 @@ class Monitor:
         self._runtime, self._queries = runtime, queries
         self._chains: dict[str, Chain] = {}
         self._volatile: set[str] = set()
+        self._open: frozenset[tuple[str, str]] = frozenset()
         self._live_sessions: set[str] = set()
+        self._states: set[State] = set()
+        self._pace = Pace(runtime)
         self._followed: dict[str, str | None] = {}
         self._selected_at = 0
         self._last: Snapshot | None = None
@@ -49,38 +53,66 @@ class Monitor:
 
     @property
     def has_live_work(self) -> bool:
-        return self._news.is_holding or any(chain.verdict.state in LIVE_STATES for chain in self._chains.values())
+        """Whether the next refresh is due soon. A wait changes with a write or a death, so it needs no haste."""
+        return self._pace.is_stirred or self._news.is_holding or State.RUNNING in self._states
 
-    def refresh(self, changed: set[str], followed: Collection[str], progress: Progress) -> Snapshot | None:
-        """A new snapshot, if anything differs from the last. `changed` are the requests with new rows."""
-        judge = Judge(self._runtime)
-        live_sessions = judge.live_sessions()
-        moved = bool(
-            changed
-            or live_sessions != self._live_sessions
+    def refresh(
+        self, changed: set[str], followed: Collection[str], progress: Progress, thorough: bool = True
+    ) -> Snapshot | None:
+        """A new snapshot, if anything differs from the last. `changed` are the requests with new rows.
+
+        Unless `thorough`, the other requests are judged again only when a look at the processes is due.
+        """
+        reselect = (
+            not changed <= self._chains.keys()
             or self._followed.keys() != set(followed)
-            or abs(judge.now - self._selected_at) > RESELECT_MS
+            or abs(self._runtime.clock.now() - self._selected_at) > RESELECT_MS
         )
-        if opened_or_closed := live_sessions ^ self._live_sessions:
+        looks = self._pace.take_look(not self._states.isdisjoint(LIVE_STATES), thorough or reselect)
+        stands = self._last and self._last.progress == progress and not self._news.is_holding
+        if stands and not (looks or changed):
+            return None
+        judge = Judge(self._runtime, None if looks else self._open)
+        if opened_or_closed := {session_id for _, session_id in judge.open_sessions ^ self._open}:
             self._volatile.update(
                 key for key, chain in self._chains.items() if any(r.writer.id in opened_or_closed for r in chain.runs)
             )
-        self._live_sessions = live_sessions
-        fresh = self._select(changed, followed, judge) if moved else set()
-        for request_id in list(self._volatile - fresh):
+        self._open, self._live_sessions = judge.open_sessions, judge.live_sessions()
+        if reselect or opened_or_closed or not self._reload(changed, judge):
+            changed, stands = self._select(changed, followed, judge), False
+        if (looks and self._judge_again(self._volatile - changed, judge)) or changed or not stands:
+            self._states = {v.state for key in self._volatile for v in self._chains[key].verdicts.values()}
+            self._mark_clashes()
+            self._news.update(self._chains.values(), judge.now, judge.limits, progress.indexing)
+            self._last = self._snapshot(progress, judge.now)
+            return self._last
+        return None
+
+    def _judge_again(self, request_ids: set[str], judge: Judge) -> bool:
+        """Says whether any of them has changed."""
+        moved = False
+        for request_id in request_ids:
             before = self._chains[request_id]
             after = judge.chain(before.runs)
             if after.verdicts != before.verdicts or after.warnings != before.warnings:
                 self._chains[request_id], moved = after, True
             if not self._is_volatile(after, judge):
                 self._volatile.discard(request_id)
-        last = self._last
-        if last and not moved and last.progress == progress and not self._news.is_holding:
-            return None
-        self._mark_clashes()
-        self._news.update(self._chains.values(), judge.now, judge.limits, progress.indexing)
-        self._last = self._snapshot(progress, judge.now)
-        return self._last
+        return moved
+
+    def _reload(self, changed: set[str], judge: Judge) -> bool:
+        """For requests that have merely grown. False if runs have come or gone, which may change what is in view."""
+        selected_at, self._selected_at = self._selected_at, 0  # A failure makes the next refresh start over.
+        before = {key: self._chains.pop(key) for key in changed}
+        loaded = self._queries.requests(changed) if changed else {}
+        for key, chain in before.items():
+            members = loaded.get(key, ())
+            if {(run.id, run.latest) for run in chain.runs} != {(run.id, run.latest) for run in members}:
+                return False
+            self._chains[key] = judge.chain(members)
+        self._volatile |= changed
+        self._selected_at = selected_at
+        return True
 
     def _select(self, changed: set[str], followed: Collection[str], judge: Judge) -> set[str]:
         """Load the requests that may belong in the view, and return those that were judged anew."""

@@ -11,7 +11,7 @@ from agentbar.daemon.state.transitions import askers, asks_in_prose
 def active_requests(candidates: Iterable[Chain], since: int, per_provider: int) -> list[Chain]:
     shown: list[Chain] = []
     counts: Counter[str] = Counter()
-    for chain in sorted(candidates, key=_rank):
+    for chain in sorted(candidates, key=lambda chain: chain.rank):
         state, root = chain.verdict.state, chain.root
         if state is State.WAITING_APPROVAL:
             shown.append(chain)
@@ -19,12 +19,6 @@ def active_requests(candidates: Iterable[Chain], since: int, per_provider: int) 
             counts[root.provider] += 1
             shown.append(chain)
     return shown
-
-
-def _rank(chain: Chain) -> tuple[tuple[int, int], bool, int, str]:
-    """Of those that are over, a session that is still open waits for its next prompt, so it comes first."""
-    your_turn = chain.verdict.state not in LIVE_STATES and bool(chain.verdict.open)
-    return urgency(chain.verdict), not your_turn, -chain.last_at, chain.root.id
 
 
 def longest_waiting(chains: Iterable[Chain]) -> Run | None:

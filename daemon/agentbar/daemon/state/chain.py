@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from agentbar.daemon.state.outstanding import outstanding_launch
 from agentbar.daemon.state.warnings import RunWarning, WarningKind
 
 
-class Chain(Struct):
+class Chain(Struct, dict=True):
     """One request at one moment."""
 
     runs: list[Run]  # The root first, parents before their children, siblings by start.
@@ -27,9 +28,15 @@ class Chain(Struct):
     def root(self) -> Run:
         return self.runs[0]
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
         return self.verdicts[self.speaker.id]
+
+    @cached_property
+    def rank(self) -> tuple[tuple[int, int], bool, int, str]:
+        """Its place in the view. Of those that are over, an open session waits for its next prompt, so comes first."""
+        your_turn = self.verdict.state not in LIVE_STATES and bool(self.verdict.open)
+        return urgency(self.verdict), not your_turn, -self.last_at, self.root.id
 
     @property
     def all_warnings(self) -> tuple[RunWarning, ...]:
