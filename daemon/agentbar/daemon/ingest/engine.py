@@ -226,7 +226,8 @@ class Engine:
         elif time.monotonic() >= self._progress_due or not self.progress.indexing:
             self._progress_due = time.monotonic() + PROGRESS_SECONDS
             self.progress = Progress(True, backlog.bytes_done, backlog.bytes_total)
-        if snapshot := self._monitor.refresh(indexer.take_changed_requests(), self._followed, self.progress):
+        changed = indexer.take_changed_requests()
+        if snapshot := self._monitor.refresh(changed, self._followed, self.progress, thorough=bool(self._barriers)):
             self._show(snapshot)
 
     def _show(self, snapshot: Snapshot) -> None:
