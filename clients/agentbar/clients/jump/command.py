@@ -1,0 +1,32 @@
+"""`agentbarctl jump`."""
+
+import click
+
+from agentbar.clients.ctl import terminal
+from agentbar.clients.ctl.context import Context
+from agentbar.clients.ctl.options import run_argument
+from agentbar.clients.jump import NoWayThereError, jump_to
+
+
+@click.command()
+@run_argument(required=False)
+@click.option("--pid", type=int, metavar="PID", help="Where several processes fit the session, go to this one.")
+@click.pass_obj
+def jump(context: Context, run: str | None, pid: int | None) -> None:
+    """Bring an agent's terminal to the front.
+
+    By default, that of whoever has needed you longest. A child with no terminal leads to its request's. It knows
+    tmux, iTerm2, Terminal.app, Ghostty, kitty, WezTerm and the windows of VS Code, Cursor, Windsurf and Zed, and never
+    sends a key to an agent.
+
+    If it cannot go there, it exits with 1, and prints the processes that fit or, for a session that has exited,
+    the command that resumes it.
+    """
+    client = context.connect()
+    client.sync()  # The wait may have begun a moment ago.
+    try:
+        click.echo(jump_to(client, run or "", pid))
+    except NoWayThereError as error:
+        terminal.note(error.reason)
+        terminal.print_lines(map(terminal.text, error.offers))
+        raise click.exceptions.Exit(1) from None

@@ -1,0 +1,101 @@
+"""From the daemon's answer to a raised terminal, or to the reason why there is none."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from agentbar.clients import wording
+from agentbar.clients.client import AgentBarError, Client
+from agentbar.clients.jump import terminals, tmux
+from agentbar.clients.jump.seat import RefusedError, Seat
+from agentbar.v1 import attention_pb2 as pb
+
+_MOST_NESTED = 4  # A tmux client may sit in a pane of the very server that it shows.
+_EDITOR_STORE = re.compile(r"/([^/]+)/User/(?:globalStorage|workspaceStorage)/")
+
+
+class NoWayThereError(AgentBarError):
+    """`offers` are what a person can do instead, one a line: the resume command, or the terminals that fit."""
+
+    def __init__(self, reason: str, offers: Sequence[str] = ()) -> None:
+        self.reason, self.offers = wording.printable(reason), [wording.printable(offer) for offer in offers]
+        super().__init__("\n".join([self.reason, *self.offers]))
+
+
+def jump_to(client: Client, run: str = "", pid: int | None = None) -> str:
+    """Raise the run's terminal, and say so in a sentence. By default, that of whoever has needed you longest.
+
+    `pid` chooses among several processes that fit. It blocks while the terminal is asked.
+    """
+    found = client.locate(run)
+    if found.whereabouts == pb.WHEREABOUTS_NOBODY_WAITS:
+        raise NoWayThereError(found.note)
+    if found.hostname != os.uname().nodename:
+        command = f"agentbarctl jump {wording.short_id(found.run.id)}"
+        raise NoWayThereError(f"The agent is on {found.hostname}. Run this there:", [command])
+    if found.whereabouts == pb.WHEREABOUTS_EXITED:
+        offers = [found.resume_command] if found.resume_command else []
+        raise NoWayThereError(found.note + (" To resume it:" if offers else ""), offers)
+    places = [place for place in found.places if pid in (None, place.pid)]
+    if len(places) > 1 or (pid is not None and not places):
+        reason = found.note if places else f"Process {pid} does not fit the session."
+        choose = f" Choose one with `agentbarctl jump {wording.short_id(found.run.id)} --pid PID`:"
+        raise NoWayThereError(reason + choose * bool(found.places), [_describe(place) for place in found.places])
+    try:
+        raised = _raise(_seat(places[0])) if places else _raise_editor_of_log(found)
+    except RefusedError as error:
+        raise NoWayThereError(str(error), [_describe(place) for place in places]) from None
+    if not raised:
+        reason = "Its terminal cannot be told to raise a tab. It runs as:" if places and places[0].tty else found.note
+        raise NoWayThereError(reason, [_describe(place) for place in places])
+    guess = f" That is a guess. {found.note}" if found.estimated and pid is None else ""
+    return wording.printable(f"Went to {wording.provider_name(found.host.provider)}: {raised}.{guess}")
+
+
+def _seat(place: pb.Place) -> Seat:
+    return Seat(place.pid, place.tty, place.directory, place.ancestors, place.pane)
+
+
+def _raise(seat: Seat, depth: int = 0) -> str:
+    """Empty if nothing around it is known. The nearest ancestor counts, as one terminal may have started another."""
+    for ancestor in seat.ancestors:
+        if ancestor.name.startswith("tmux"):
+            return _raise_pane(seat, depth)
+        if bring := terminals.editor_named(ancestor.name) or (seat.tty and terminals.terminal_named(ancestor.name)):
+            return bring(seat, ancestor.pid)
+    return _raise_pane(seat, depth) if seat.pane else ""
+
+
+def _raise_pane(seat: Seat, depth: int) -> str:
+    server, pane = _find_pane(seat)
+    if not pane or depth >= _MOST_NESTED:
+        return ""
+    viewer, raised = server.show(pane), f"tmux pane {pane.label}"
+    try:
+        return ", in ".join(filter(None, (raised, _raise(viewer, depth + 1))))
+    except RefusedError as error:
+        return f"{raised}. The terminal around it was not raised: {str(error).rstrip('.')}"
+
+
+def _find_pane(seat: Seat) -> tuple[tmux.Server, tmux.Pane | None]:
+    server = tmux.Server(seat.variable("TMUX"), seat.program("tmux"))
+    return server, server.pane_of(seat) if seat.tty or seat.pane else None
+
+
+def _raise_editor_of_log(found: pb.LocateRunResponse) -> str:
+    """An editor's own agent has no process, but its log lies among the editor's settings."""
+    store = _EDITOR_STORE.search(found.host.source_path)
+    bring = terminals.editor_named(store[1]) if store else None
+    return bring(Seat(os.getpid(), "", found.host.project, ()), 0) if bring else ""
+
+
+def _describe(place: pb.Place) -> str:
+    pane = None
+    if any(ancestor.name.startswith("tmux") for ancestor in place.ancestors):
+        with suppress(RefusedError):
+            _, pane = _find_pane(_seat(place))
+    since = time.strftime("since %b %d %H:%M:%S", time.localtime(place.started_at.seconds))
+    within = f"tmux {pane.label}" if pane else " < ".join(ancestor.name for ancestor in place.ancestors[:3])
+    return "  ".join(filter(None, (f"pid {place.pid}", place.tty, within, since, place.directory)))

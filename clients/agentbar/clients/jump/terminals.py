@@ -1,0 +1,146 @@
+"""Raises a tab or an editor's window. Each function returns what it raised, or says why it cannot."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from agentbar.clients.jump.seat import RefusedError, Seat, ask
+
+Raise = Callable[[Seat, int], str]
+"""Given the seat and the pid of the terminal's own process."""
+
+_CONSENT_SECONDS = 60  # The first time, macOS asks whether we may control the application.
+_ITERM = """on run argv
+tell application "iTerm2"
+repeat with aWindow in windows
+repeat with aTab in tabs of aWindow
+repeat with aSession in sessions of aTab
+if tty of aSession is item 1 of argv then
+select aSession
+select aTab
+select aWindow
+activate
+return 1
+end if
+end repeat
+end repeat
+end repeat
+end tell
+return 0
+end run"""
+_TERMINAL = """on run argv
+tell application "Terminal"
+repeat with aWindow in windows
+repeat with aTab in tabs of aWindow
+if tty of aTab is item 1 of argv then
+set selected of aTab to true
+set index of aWindow to 1
+activate
+return 1
+end if
+end repeat
+end repeat
+end tell
+return 0
+end run"""
+# Up to 1.3.1 a terminal has no `tty`, which leaves its directory.
+_GHOSTTY = """on run argv
+tell application "Ghostty"
+set found to {}
+repeat with aTerminal in terminals
+try
+set fits to (tty of aTerminal is item 1 of argv)
+on error
+set fits to (working directory of aTerminal is item 2 of argv)
+end try
+if fits then set end of found to contents of aTerminal
+end repeat
+if (count of found) is 1 then
+focus (item 1 of found)
+activate
+end if
+return count of found
+end tell
+end run"""
+# By the name of its process or its settings folder: what to call it, and its command.
+_EDITORS = {
+    "code": ("VS Code", "code"),
+    "code-insiders": ("VS Code Insiders", "code-insiders"),
+    "code - insiders": ("VS Code Insiders", "code-insiders"),
+    "codium": ("VSCodium", "codium"),
+    "vscodium": ("VSCodium", "codium"),
+    "cursor": ("Cursor", "cursor"),
+    "windsurf": ("Windsurf", "windsurf"),
+    "zed": ("Zed", "zed"),
+    "zed-editor": ("Zed", "zed"),
+}
+
+
+def terminal_named(process: str) -> Raise | None:
+    name = process.lower()
+    if name.startswith(("iterm2", "itermserver")):
+        return partial(_scripted, "iTerm2", _ITERM)
+    if process == "Terminal":
+        return partial(_scripted, "Terminal", _TERMINAL)
+    if name.startswith("wezterm"):
+        return _wezterm
+    return {"ghostty": partial(_scripted, "Ghostty", _GHOSTTY), "kitty": _kitty}.get(name)
+
+
+def editor_named(name: str) -> Raise | None:
+    editor = _EDITORS.get(re.sub(r" helper.*", "", name.lower()))
+    return partial(_editor, *editor) if editor else None
+
+
+def _scripted(application: str, script: str, seat: Seat, host: int) -> str:
+    """What varies goes in as arguments, so it is never read as AppleScript."""
+    osascript = seat.program("osascript")
+    if osascript == "osascript":
+        raise RefusedError(f"{application} can be told to raise a tab only on macOS.")
+    try:
+        found = ask(osascript, "-e", script, "--", seat.tty, seat.directory, patience=_CONSENT_SECONDS).strip()
+    except RefusedError as error:
+        remedy = "Allow it under System Settings > Privacy & Security > Automation."
+        raise RefusedError(f"{error} {remedy}" if "-1743" in str(error) else str(error)) from None
+    if found == "0":
+        raise RefusedError(f"{application} has no tab on {seat.tty}.")
+    if found != "1":
+        raise RefusedError(f"{found} tabs of {application} are in {seat.directory}, and it cannot tell them apart.")
+    return f"its tab in {application}"
+
+
+def _kitty(seat: Seat, host: int) -> str:
+    address = seat.variable("KITTY_LISTEN_ON")
+    if not address:
+        raise RefusedError(
+            "kitty takes no commands. Put `allow_remote_control socket-only` and `listen_on unix:/tmp/kitty` "
+            "in kitty.conf, and start it again."
+        )
+    child = seat.pids[seat.pids.index(host) - 1]
+    ask(seat.program("kitten", "kitty"), "@", "--to", address, "focus-window", "--match", f"pid:{child}")
+    return "its window in kitty"
+
+
+def _wezterm(seat: Seat, host: int) -> str:
+    cli = partial(ask, seat.program("wezterm"), "cli", WEZTERM_UNIX_SOCKET=seat.variable("WEZTERM_UNIX_SOCKET"))
+    try:
+        pane = next(pane["pane_id"] for pane in json.loads(cli("list", "--format", "json")) if _is_on(pane, seat))
+    except (StopIteration, ValueError):
+        raise RefusedError(f"WezTerm lists no pane on {seat.tty}.") from None
+    cli("activate-pane", "--pane-id", str(pane))
+    if sys.platform == "darwin":
+        ask("open", "-a", "WezTerm")
+    return "its pane in WezTerm"
+
+
+def _is_on(pane: dict[str, object], seat: Seat) -> bool:
+    return pane.get("tty_name") == seat.tty
+
+
+def _editor(title: str, command: str, seat: Seat, host: int) -> str:
+    if not seat.directory.startswith("/"):
+        raise RefusedError(f"It runs in {title}, but its folder is not known.")
+    ask(seat.program(command), seat.directory)
+    return f"the window of {title} on {seat.directory}"
