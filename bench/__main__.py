@@ -97,4 +97,5 @@ def _totals(world: World, truth: Counter[str]) -> Figures:
     )
 
 
-main(prog_name="python -m bench")
+if __name__ == "__main__":
+    main(prog_name="python -m bench")

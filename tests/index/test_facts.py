@@ -12,7 +12,7 @@ from agentbar.clients.client import AgentBarError
 from agentbar.daemon.agents.registry import AGENTS
 from agentbar.daemon.ingest import reading
 from agentbar.daemon.store import backups, events
-from agentbar.daemon.store.migrations import fact_tables
+from agentbar.daemon.store.schema import fact_tables
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout

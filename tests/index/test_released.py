@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from agentbar.daemon.store import database
+from agentbar.daemon.store.schema import FORMAT
 from tests.support.world import FIXTURES
 
 RELEASED = sorted(FIXTURES.glob("index_v*"))
@@ -24,7 +24,7 @@ def assert_holds(answer, recorded):
 
 
 def test_there_is_a_fixture_for_each_format():
-    assert len(RELEASED) == database.schema_version()
+    assert len(RELEASED) == FORMAT
 
 
 @pytest.mark.parametrize("release", RELEASED, ids=lambda path: path.name)

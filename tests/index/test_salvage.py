@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from agentbar.daemon.store import backups, database, recovery
-from agentbar.daemon.store.migrations import fact_tables
 from agentbar.daemon.store.pages import PAGE_BYTES, Pages
+from agentbar.daemon.store.schema import fact_tables
 from tests.support.claude import ClaudeSession
 from tests.support.local import LocalIndex, everything
 from tests.support.world import FIXTURES, wait_for
 
 LATER = "2030-01-01T00:00:00Z"
-TABLES = sorted(set(fact_tables()) - {"settings", "_sqlite_migrations"})
+TABLES = sorted(set(fact_tables()) - {"settings"})
 
 
 def overwrite(index, page, byte=b"\0"):
@@ -71,7 +71,7 @@ def test_any_one_zeroed_page_costs_at_most_its_rows(tmp_path):
         (tmp_path / str(page)).mkdir()
         index = Path(shutil.copy(tmp_path / "state/index.sqlite", tmp_path / str(page)))
         overwrite(index, page)
-        with closing(recovery.replace_damaged(index, ValueError()).conn) as db:
+        with closing(recovery.replace_damaged(index, ValueError())) as db:
             saved = facts(db)
         allowed = {"leaf": cells, "overflow": 1, "internal": 0}[kind] * (name in TABLES)
         lost = {table: len(whole[table] - saved[table]) for table in TABLES}
@@ -136,18 +136,18 @@ def test_rows_that_are_only_in_the_write_ahead_log_are_saved(world):
     with index.open("rb") as file:
         assert len(list(Pages(file, None).table_leaves())) < 5
 
-    with closing(recovery.replace_damaged(index, ValueError()).conn) as db:
+    with closing(recovery.replace_damaged(index, ValueError())) as db:
         assert db.execute("SELECT count(*) FROM copies WHERE run_id != ''").fetchone() == (runs,)
 
 
 def test_damaged_index_of_the_first_format_is_salvaged_and_migrated(tmp_path):
     intact = Path(shutil.copy(FIXTURES / "index_v1/index.sqlite", tmp_path / "intact"))
-    with closing(database.open_for_writing(intact, back_up=False).conn) as db:
+    with closing(database.open_for_writing(intact, back_up=False)) as db:
         whole = facts(db)
     for name in ("sqlite_schema", "runs", "copies_by_run"):
         index = Path(shutil.copy(FIXTURES / "index_v1/index.sqlite", tmp_path / name))
         overwrite(index, root_page(index, name))
-        with closing(recovery.open_index(index).conn) as db:
+        with closing(recovery.open_index(index)) as db:
             assert facts(db) == whole, name
 
 

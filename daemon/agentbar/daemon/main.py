@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from agentbar.daemon import config
+from agentbar.daemon import config, heap
 from agentbar.daemon.agents.descriptor import parse_time
 from agentbar.daemon.agents.registry import AGENTS
 from agentbar.daemon.api.server import CannotListenError, serve
@@ -57,6 +57,7 @@ def main(now: int | None, log_file: bool, variables: bool) -> None:
         _start_logging(log_file)
         runtime = Runtime.of(config.load(location.config_path()), Clock(now), state_dir, Path.home(), os.environ)
         sys.setswitchinterval(GIL_SWITCH_SECONDS)
+        heap.share_between_threads()
         gc.freeze()
         gc.set_threshold(GC_THRESHOLD)
         asyncio.run(serve(runtime, target))

@@ -12,6 +12,7 @@ from agentbar.daemon.ingest.engine import Engine
 from agentbar.daemon.queries.counts import IndexCounts, count_index
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.store import backups, database, recovery
+from agentbar.daemon.store.schema import FORMAT
 from agentbar.daemon.store.sources import displayable
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import location
@@ -84,7 +85,7 @@ class Status:
             edge_count=counts.edges,
             index_path=displayable(str(runtime.index_path)),
             index_bytes=database.size_on_disk(runtime.index_path),
-            schema_version=database.schema_version(),
+            schema_version=FORMAT,
             config_path=displayable(str(location.config_path())),
             work=pb.Work(
                 bytes_read=work.bytes_read,

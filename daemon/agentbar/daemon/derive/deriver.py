@@ -11,7 +11,7 @@ from agentbar.daemon.derive.runs import derive_runs
 from agentbar.daemon.runtime import Runtime, digest_of_code
 from agentbar.daemon.store import events, launches, usage
 from agentbar.daemon.store.changes import Changes
-from agentbar.daemon.store.migrations import fact_tables
+from agentbar.daemon.store.schema import fact_tables
 from agentbar.daemon.store.sources import copy_range
 from agentbar.daemon.store.sql import run_script, save_setting, setting
 from agentbar.daemon.store.texts import Texts

@@ -10,8 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 
-from sqlite_utils import Database
-
+from agentbar.daemon import heap
 from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
 from agentbar.daemon.ingest.indexer import Indexer, StorageError
 from agentbar.daemon.ingest.retention import Retention
@@ -30,6 +29,7 @@ GATHER_SECONDS = 0.01  # Lets the rest of a burst of writes arrive.
 PROGRESS_SECONDS = 0.25
 COURTESY_SECONDS = 0.2
 RETRY_SECONDS = 2.0
+SHRINK_SECONDS = 20.0
 SALVAGE_SECONDS = 60.0  # Damage that comes back sooner is not mended by salvaging again at once.
 
 
@@ -49,7 +49,7 @@ class Engine:
         self._queries_running = 0
         self._query_ended = threading.Condition()
         self._stopping = self._published = False
-        self._progress_due = self._courtesy_due = 0.0
+        self._progress_due = self._courtesy_due = self._shrink_due = 0.0
         self._followed: frozenset[str] = frozenset()
         self.progress = Progress()
         self.failure = ""
@@ -171,13 +171,13 @@ class Engine:
         if database.is_damage(error):  # A backup reads every fact, so it finds what no query has met.
             self.report_damage(self.generation, error)
 
-    def _attach(self, index: Database) -> None:
+    def _attach(self, index: sqlite3.Connection) -> None:
         with ExitStack() as on_failure:
             on_failure.callback(index.close)
             self.indexer = Indexer(index, self._runtime, self._wake.set)
             on_failure.pop_all()
-        self.salvage_account = setting(index.conn, "salvage")
-        self._monitor = Monitor(self._runtime, Queries(index.conn))
+        self.salvage_account = setting(index, "salvage")
+        self._monitor = Monitor(self._runtime, Queries(index))
 
     def _order(self, order: Callable[[], None]) -> None:
         self._orders.put(order)
@@ -248,6 +248,10 @@ class Engine:
         self.retention.apply(indexer, at_once=bool(self._barriers or self.progress.indexing))
         if self.backups.is_due(indexer.work.rows_written) and indexer.db.execute("SELECT 1 FROM copies").fetchone():
             self.backups.start(indexer.work.rows_written)
+        if time.monotonic() >= self._shrink_due:
+            self._shrink_due = time.monotonic() + SHRINK_SECONDS
+            indexer.db.execute("PRAGMA shrink_memory")
+            heap.give_back()
 
     def _recover(self, error: Exception) -> None:
         if database.is_damage(error) and not self._damage and time.monotonic() - self._salvaged_at > SALVAGE_SECONDS:

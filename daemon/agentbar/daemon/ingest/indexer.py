@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import filterfalse
 
-from sqlite_utils import Database
-
 from agentbar.daemon.agents.descriptor import DocumentReader
 from agentbar.daemon.derive import search
 from agentbar.daemon.derive.deriver import Deriver
@@ -23,6 +21,7 @@ from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.database import is_damage
 from agentbar.daemon.store.forget import forget_runs
 from agentbar.daemon.store.sources import Sources, Trouble
+from agentbar.daemon.store.sql import transaction
 from agentbar.daemon.store.texts import Texts
 from agentbar.daemon.store.writer import Writer
 
@@ -40,14 +39,13 @@ class StorageError(Exception):
 
 
 class Indexer:
-    def __init__(self, database: Database, runtime: Runtime, wake: Callable[[], None] = lambda: None) -> None:
-        self._database = database
-        self.db = db = database.conn
+    def __init__(self, db: sqlite3.Connection, runtime: Runtime, wake: Callable[[], None] = lambda: None) -> None:
+        self.db = db
         self.work = Work()
         self.backlog = Backlog()
         self._sources = Sources(db)
         self._texts = Texts(db, runtime.catalog, runtime.detector)
-        with database.atomic():
+        with transaction(db):
             self._sources.retry_failed()
             self.deriver = Deriver(db, runtime, self._texts)
         self._upkeep = Upkeep(db, runtime)
@@ -64,7 +62,7 @@ class Indexer:
 
     def close(self) -> None:
         self.watcher.close()
-        self._database.close()
+        self.db.close()
 
     @property
     def indexing(self) -> bool:
@@ -199,7 +197,7 @@ class Indexer:
         """Rows, offsets and all that derives from them commit together."""
         self.deriver.changes = Changes()
         try:
-            with self._database.atomic():
+            with transaction(self.db):
                 yield
                 self.deriver.changes.more = more = bool(self.backlog) or self._rebuilding
                 self.deriver.update()

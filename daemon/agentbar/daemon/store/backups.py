@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from agentbar.daemon.store.migrations import FORMAT, fact_tables
+from agentbar.daemon.store.schema import FORMAT, fact_tables
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import msgspec
 import zstandard
-from sqlite_utils import Database
 
 from agentbar.daemon.store.backups import back_up_whole
-from agentbar.daemon.store.migrations import FORMAT, migrations
+from agentbar.daemon.store.schema import CURRENT, FORMAT
+from agentbar.daemon.store.sql import run_script, transaction
 
 _WRITER_PRAGMAS = (
+    "journal_mode = WAL",
     "synchronous = NORMAL",
     "secure_delete = ON",  # What is forgotten leaves no trace in free pages.
     "busy_timeout = 200",  # Only a checkpoint ever waits for a reader.
@@ -25,10 +26,6 @@ class NewerIndexError(Exception):
     """A later release wrote the index."""
 
 
-def schema_version() -> int:
-    return FORMAT
-
-
 def is_damage(error: BaseException) -> bool:
     """A bad page, or a stored value that does not decode."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -39,6 +36,7 @@ def is_damage(error: BaseException) -> bool:
 def open_for_reading(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA query_only = ON")
+    connection.execute("PRAGMA cache_size = -400")  # Any write empties it, and the system caches the file too.
     connection.create_function("casefold", 1, str.casefold, deterministic=True)
     return connection
 
@@ -47,25 +45,28 @@ def size_on_disk(path: Path) -> int:
     return sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
 
 
-def open_for_writing(path: Path, back_up: bool = True) -> Database:
+def open_for_writing(path: Path, back_up: bool = True) -> sqlite3.Connection:
     connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
-        database = Database(connection, execute_plugins=False)
         (found,) = connection.execute("PRAGMA user_version").fetchone()
-        if found > schema_version():
+        if found > FORMAT:
             raise NewerIndexError(
-                f"The index {path} has format {found}, from a newer AgentBar; this one reads up to {schema_version()}. "
+                f"The index {path} has format {found}, from a newer AgentBar; this one reads up to {FORMAT}. "
                 "Upgrade AgentBar, or move that file away to start a new index."
             )
-        database.enable_wal()
         for pragma in _WRITER_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        if back_up and 0 < found < FORMAT:
-            back_up_whole(connection, path, found)
-        migrations.apply(database)
-        if 0 < found < FORMAT:
+        if not found:
+            with transaction(connection):
+                run_script(connection, f"{CURRENT}PRAGMA user_version = {FORMAT};")
+        elif found < FORMAT:
+            from agentbar.daemon.store.migrations import migrate  # Its library takes 5 MB.
+
+            if back_up:
+                back_up_whole(connection, path, found)
+            migrate(connection, found)
             connection.execute("VACUUM")
     except BaseException:
         connection.close()
         raise
-    return database
+    return connection

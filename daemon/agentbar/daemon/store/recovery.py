@@ -6,11 +6,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from agentbar.daemon.store import backups, salvage
 from agentbar.daemon.store.database import is_damage, open_for_writing
-from agentbar.daemon.store.migrations import FORMAT
+from agentbar.daemon.store.schema import FORMAT
 from agentbar.daemon.store.sql import save_setting
 
 log = logging.getLogger(__name__)
@@ -29,7 +27,7 @@ _CONTENTS = {
 }
 
 
-def open_index(path: Path) -> Database:
+def open_index(path: Path) -> sqlite3.Connection:
     """Each way ends in one rename, so a recovery that is cut short is taken up again."""
     if not (path.exists() and path.stat().st_size):
         if _draft(path, "ready").exists():
@@ -45,10 +43,10 @@ def open_index(path: Path) -> Database:
         return replace_damaged(path, error)
 
 
-def replace_damaged(path: Path, error: BaseException) -> Database:
+def replace_damaged(path: Path, error: BaseException) -> sqlite3.Connection:
     draft = _fresh_draft(path)
     torn = salvage.copy_facts(path, draft)
-    with closing(open_for_writing(draft, back_up=False).conn) as db:
+    with closing(open_for_writing(draft, back_up=False)) as db:
         filled = bool(torn or _is_empty(db)) and _fill(db, path)
         db.execute("BEGIN")
         lost_runs = salvage.mend(db)
@@ -79,7 +77,7 @@ def _restore(path: Path) -> None:
     draft, latest = _fresh_draft(path), backups.existing(path)[0]
     if latest not in backups.existing(path, FORMAT):
         salvage.copy_facts(latest, draft)
-    with closing(open_for_writing(draft, back_up=False).conn) as db:
+    with closing(open_for_writing(draft, back_up=False)) as db:
         _fill(db, path)
         db.execute("UPDATE sources SET version = ''")
     _move(draft, path)

@@ -11,11 +11,11 @@ from msgspec import json, msgpack
 from agentbar.daemon.model import Launch, Session, Tail
 from agentbar.daemon.store import events, usage
 from agentbar.daemon.store.database import UNDECODABLE, open_for_writing
-from agentbar.daemon.store.migrations import FORMAT_1, fact_tables
 from agentbar.daemon.store.pages import Pages, Row
+from agentbar.daemon.store.schema import FORMAT_1, fact_tables
 
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "REAL": (int, float)}
-_UNWANTED = {"settings", "_sqlite_migrations"}
+_UNWANTED = {"settings"}
 _EMPTY = msgpack.encode({})
 _CHECKS: dict[str, tuple[Callable[[Any], object], object]] = {  # How to decode a column, and what may stand in for it.
     "copies.tail": (msgpack.Decoder(Tail).decode, _EMPTY),
@@ -68,7 +68,7 @@ def copy_facts(damaged: Path, target: Path) -> list[str]:
         )
         roots = dict(_roots(pages))
         old = "link_sightings" in roots or ("runs" in roots and not roots.keys() & {"launches", "titles", "underived"})
-        db = sqlite3.connect(target, isolation_level=None) if old else open_for_writing(target).conn
+        db = sqlite3.connect(target, isolation_level=None) if old else open_for_writing(target)
         stack.enter_context(closing(db))
         if old:
             db.executescript(FORMAT_1)

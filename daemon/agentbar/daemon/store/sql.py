@@ -1,7 +1,8 @@
 """Pieces of SQL that several queries share."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from msgspec import json
 
@@ -10,6 +11,13 @@ ANY_OF = "IN (SELECT value FROM json_each(?))"
 
 SENIORITY = f"iif(sources.born, sources.born, {1 << 62}), -sources.rank, sources.name, sources.folder"
 """Orders sources by their claim to what they share. A fork names no original, but begins later."""
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN")
+    with db:
+        yield
 
 
 def run_script(db: sqlite3.Connection, script: str) -> None:
