@@ -116,7 +116,7 @@ def test_a_line_that_changes_nothing_costs_two_queries(world):
         indexer.sync()
         runs, queries = {run for (run,) in indexer.db.execute("SELECT id FROM runs")}, []
         indexer.db.set_trace_callback(queries.append)
-        assert Linker(indexer.db, None).relink(Changes(runs=runs)) == set()
+        assert Linker(indexer.db, None, None).relink(Changes(runs=runs)) == set()
         assert len(queries) == 2
 
 

@@ -20,7 +20,7 @@ def client(world):
 
 
 def calling(world, command, **options):
-    return ClaudeSession(world.home, **options).prompt("Get a second opinion.").bash(command)
+    return ClaudeSession(world.home, **options).prompt("Get a second opinion.").bash(command).started()
 
 
 def codex(world, parent, after, prompt=PROMPT, **options):
@@ -210,7 +210,7 @@ def test_logs_that_name_each_other_as_parent_make_no_cycle(world, client):
     assert edges(client) == {}
     assert "its own ancestor" in client.explain(ids[0]).summary
 
-    world.write(logs[0].path, b"{}\n")
+    client.forget(pb.ForgetRequest(run=ids[0]))
     Rollout(start, id=ids[0]).wait(-1).prompt("A person's prompt.").save(world)
     assert parents(client) == {ids[1]: ids[0]}
 
@@ -222,8 +222,8 @@ def test_a_script_keeps_its_child_when_a_copy_of_the_parent_goes(world, client):
     linked = edges(client)
     copy = world.write(parent.path.with_name("ffff.jsonl"), parent.path.read_bytes())
     assert edges(client)[child.id][1] == linked[child.id][1]
-    parent.path.write_bytes(b"{}\n")
-    assert parents(client) == {child.id: copy.stem}
+    copy.unlink()
+    assert edges(client) == linked
     assert [found.command for found in client.invocations()] == ["./review.sh"]
 
 

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from agentbar.daemon.derive.links.outputs import LOG_FOLDERS
+from agentbar.daemon.derive.links.rules.commands import may_hide_launch
 from agentbar.daemon.derive.links.rules.evidence import weigh
 from agentbar.daemon.derive.links.rules.facts import MINUTE, Child, Claim, Echo, Grade, Offer, Sighting
 from agentbar.daemon.derive.links.rules.match import Board, order
-from agentbar.daemon.derive.links.rules.sightings import may_hide_launch, plain, sight
+from agentbar.daemon.derive.links.rules.sightings import Printed
 from agentbar.daemon.derive.links.rules.wording import Wording, compare
 from agentbar.daemon.model import LATEST_SESSION, WILDCARD, InvocationKind, Launch, Mode
 from agentbar.daemon.text import abridge
@@ -31,7 +33,13 @@ def child(**fields):
 
 def offer(kind=InvocationKind.SHELL, provider="claude", at=T, ended_at=T + 10_000, failed=False, **launch):
     launch = {"target": "codex", "prompts": (PROMPT,), "directory": "/w/app", "mode": Mode.HEADLESS} | launch
-    return Offer("i", kind, "p", provider, "S", "", "call", 1, at, ended_at, failed, Launch(**launch))
+    return Offer(
+        "i", kind, "p", provider, "S", "", "call", 1, at, ended_at, failed, Launch(**launch), provider == "cursor"
+    )
+
+
+def sight(run, output, at):
+    return Printed(output, at).sight(run)
 
 
 def later(seconds, **fields):
@@ -78,7 +86,7 @@ def test_prompts_are_compared(expected, prompt, wording):
     ],
 )
 def test_an_id_counts_when_announced_and_not_when_listed(output, named):
-    assert sight(CHILD, plain(output), T + 10_000).named is named
+    assert sight(CHILD, output, T + 10_000).named is named
 
 
 @pytest.mark.parametrize(
@@ -130,7 +138,7 @@ def test_a_common_answer_does_not_identify_a_run_that_the_call_outlasted(answer,
     ],
 )
 def test_commands_that_only_look_hide_no_launch(command, output, hides):
-    assert may_hide_launch(command, output) is hides
+    assert may_hide_launch(command, output, LOG_FOLDERS) is hides
 
 
 MENTION = InvocationKind.MENTION
@@ -155,7 +163,7 @@ MENTION = InvocationKind.MENTION
         (offer(resumes=OTHER_SESSION, forks=True), CHILD),
         (offer(MENTION, ended_at=T), CHILD),
         (offer(provider="cursor", at=T - 1, ended_at=0), later(600)),
-        (offer(target="cursor"), child(provider="cursor", started_at=T - 1)),
+        (offer(target="cursor"), child(provider="cursor", coarse=True, started_at=T - 1)),
     ],
 )
 def test_pairs_that_are_inferred(launch, run):

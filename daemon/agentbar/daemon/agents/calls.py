@@ -1,13 +1,20 @@
 """The recorder's first half: tool calls, the agents that they launch, and where their output stands."""
 
 import posixpath
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from zlib import crc32
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
+from agentbar.daemon import shell_hints
+from agentbar.daemon.agents import known_files
+from agentbar.daemon.agents.known_files import Kind
+from agentbar.daemon.agents.pending import Call, CallBatch, CallMemory, CallUpdate, Output, Setting, Sink
 from agentbar.daemon.launches.detect import Detector
 from agentbar.daemon.model import (
+    Change,
     Edit,
     EventKind,
     Invocation,
@@ -17,68 +24,26 @@ from agentbar.daemon.model import (
     OpenCall,
     Session,
     Tail,
+    Tool,
     stable_id,
 )
 from agentbar.daemon.text import abridge
 
+__all__ = ["COMMAND_LENGTH", "Call", "CallBatch", "CallMemory", "CallRecorder"]
+
 COMMAND_LENGTH = 8_000
 QUICKEST_AGENT_MS = 500  # A shorter call cannot have run an agent, so its output is never searched for one.
+LINGER_MS = 60_000  # For so long after a call that leaves work behind, runs are held against its output.
+SINK_MS = 30 * 60_000  # Likewise against a file that is read later.
+SHORT_OUTPUT = 1_000
+REMEMBERED = 8  # Of sinks, and of hooks.
+READS_AFTER_SCRIPT = 2
+LONGEST_HEREDOC = 50_000
+MAX_AWAITED = 50
 
-
-class Call(Struct, array_like=True, gc=False):
-    """A tool call whose work is not over."""
-
-    number: int
-    draft: int
-    run_id: str
-    event_index: int
-    at: int
-    offset: int = 0
-    searched: bool = False  # Its output may identify a child.
-    files: list[str] = field(default_factory=list)
-    launches: int = 0
-    guesses: list[str] = field(default_factory=list)
-
-
-class CallUpdate(Struct):
-    """News about the invocations of an earlier call."""
-
-    number: int
-    ended_at: int = 0
-    failed: bool = False
-    child: str = ""
-    dropped: list[str] = field(default_factory=list)
-
-
-class Output(Struct, gc=False):
-    """Where a command's output stands in the log, so that it can be searched once a child turns up."""
-
-    started_at: int
-    at: int
-    draft: int
-    call_id: str
-    event_index: int
-    call_offset: int
-    offset: int
-    length: int
-
-
-class CallBatch(Struct):
-    invocations: list[tuple[Call, Invocation]] = field(default_factory=list)
-    updates: list[CallUpdate] = field(default_factory=list)
-    outputs: list[Output] = field(default_factory=list)
-
-
-class CallMemory(Struct):
-    calls: dict[str, Call] = field(default_factory=dict)
-    counter: int = 0
-
-    def next_number(self) -> int:
-        self.counter += 1
-        return self.counter
-
-    def forget(self, run_ids: set[str]) -> None:
-        self.calls = {key: call for key, call in self.calls.items() if call.run_id not in run_ids}
+_READS = re.compile(r"(?:^|[;&|\n] *|do )(?:cat|tail|head|sed|nl|jq|grep) ")
+_RUNS_SCRIPT = re.compile(r"(?:^|[;&\n] *|nohup )(?:(?:bash|sh|python3?|node) [\w./-]+\.\w+|\./\w|\w+/[\w/-]+\.sh)")
+_WORD = re.compile(r"[\w*?.-]+")
 
 
 class CallRecorder:
@@ -96,17 +61,22 @@ class CallRecorder:
         A `guessed` one was read from code and has WILDCARD for its unknown parts. It may run many
         times, and is dropped when the call ends if a real command has shown a launch by then.
         """
-        call = self.memory.calls.get(call_id)
+        call, known = self.memory.calls.get(call_id), self.memory.known
         if call is None:
             return
         place = self.session.directory
         if directory and directory != place:
             place = self._absolute(directory)
-        for launch in self._detector.launches(text, place if place.startswith("/") else ""):
+        used = known.used_by(text) if known.files else None
+        files = {path: file.text for path, file in used.items() if file.kind is not Kind.CODE} if used else None
+        if used and all(file.kind is not Kind.SHELL for file in used.values()) and not self._detector.names_agent(text):
+            files = None  # Nothing in it can launch, which spares the parser.
+        for launch in self._detector.launches(text, place if place.startswith("/") else "", files):
             found = replace(launch, repeats=True) if guessed else launch
             invocation = self._invoke(call, call_id, InvocationKind.SHELL, text, found, at or call.at)
             if guessed:
                 call.guesses.append(invocation.id)
+        self._note_setting(call, text, place, used or {})
 
     def delegate(self, call_id: str, label: str, task: str, child: str = "", *, many: bool = False) -> None:
         """An open call starts a built-in sub-agent, or `many`, or gives more work to the sub-agent `child`."""
@@ -125,23 +95,39 @@ class CallRecorder:
             self._invoke(call, call_id, InvocationKind.MCP, label, launch, call.at)
 
     def identify(self, call_id: str, child: str) -> None:
-        """The agent's own record of which sub-agent an open call started."""
+        """The agent's own record of which sub-agent an open call started: its id, or its session's `parent_call`."""
         call = self.memory.calls.get(call_id)
         if call and call.launches:
             self.batch.updates.append(CallUpdate(call.number, child=child))
 
     def pending(self, call_id: str) -> None:
         """An open call may await approval, and the log will say when it has `started`. Say so before its command."""
+        if call := self.memory.calls.get(call_id):
+            call.hold = 1 + self.memory.marks_starts
 
     def started(self, at: int, call_id: str) -> None:
         """The log shows when an open call began its work, after any wait for approval."""
+        self.memory.marks_starts = True
+        if (call := self.memory.calls.get(call_id)) and not call.returned:
+            call.at, call.hold = max(call.at, at), 0
+            if call.launches:
+                self.batch.updates.append(CallUpdate(call.number, started_at=max(call.at, 1)))
 
     def hook(self, at: int, name: str, command: str, output: str = "", *, started_at: int = 0) -> None:
-        """A hook fired in the current run and ended `at`. Its command may be unknown."""
-        at = self._event(EventKind.SYSTEM_NOTE, at, f"{name} hook: {command}".removesuffix(": "))
-        call = self._last_event_as_call(started_at or at)
-        for launch in self._detector.launches(command, self.session.directory):
+        """A hook fired in the current run and ended `at`. It is noted once, and only if it may have run an agent."""
+        took = at - started_at if started_at else 0
+        launches = self._detector.launches(command, self.session.directory)
+        mark = crc32(f"{name} {command} {took} {0 if took else at}".encode(errors="replace"))
+        if (took < QUICKEST_AGENT_MS and not launches) or mark in self.memory.hooks:
+            return
+        self.memory.hooks = [*self.memory.hooks[1 - REMEMBERED :], mark]
+        text = f"{name} hook: {command}".removesuffix(": ") + f"\n{output}".rstrip()
+        at = self._event(EventKind.SYSTEM_NOTE, at, text)
+        call = self._last_event_as_call(at - took)
+        for launch in launches:
             self._invoke(call, "", InvocationKind.SHELL, command, launch, call.at).ended_at = at
+        call.setting = replace(call.setting or Setting(), hook=command[:COMMAND_LENGTH] or f"{name} hook")
+        self._report(call, "", at, text, ended=True)
 
     def _event(self, kind: EventKind, at: int, text: str) -> int:
         raise NotImplementedError
@@ -154,7 +140,16 @@ class CallRecorder:
             self._invoke(self._last_event_as_call(at), "", InvocationKind.MENTION, command, launch, at).ended_at = at
 
     def _edited(self, call_id: str, edits: Sequence[Edit]) -> None:
-        """A call writes files, which a later command may run."""
+        call, known = self.memory.calls.get(call_id), self.memory.known
+        for edit in edits:
+            path = self._absolute(edit.path)
+            whole = edit.change is Change.WRITE
+            if call and (known_files.is_known_kind(path) if whole else path in known.files):
+                added = "\n".join([line[1:] for line in edit.hunks.split("\n") if line.startswith("+")]) + "\n"
+                if whole:
+                    known.learn(call.run_id, path, added, self._detector)
+                else:
+                    known.amend(call.run_id, path, added)
 
     def _answered(
         self,
@@ -166,15 +161,31 @@ class CallRecorder:
         failed: bool = False,
         continues: bool = False,
     ) -> None:
-        if call.searched and text and (call.launches or at - call.at >= QUICKEST_AGENT_MS):
-            self.batch.outputs.append(
-                Output(call.at, at, call.draft, call_id, call.event_index, call.offset, self.offset, len(text))
-            )
+        """`asked` is the call itself, at its first answer."""
+        if asked and text and not failed:
+            if asked.tool is Tool.OTHER or (asked.tool is Tool.SHELL and _READS.search(asked.summary)):
+                self._read(call, call_id, at, text, asked.summary)
+        elif failed:
+            for path in call.files:
+                self.memory.known.files.pop(path, None)
+        if continues and call.launches and not call.returned:
+            self.batch.updates.append(CallUpdate(call.number, returned_at=at))
+        call.returned = True
+        refused = failed and call.hold > 1
+        if call.searched and not refused and (output := self._report(call, call_id, at, text, not continues)) and asked:
+            self._expect_reads(call, output, asked.summary, text)
+        call.searched = call.searched and continues
 
     def _closed(self, call: Call, call_id: str, at: int, failed: bool) -> None:
         if call.launches:
             dropped = call.guesses if call.launches > len(call.guesses) else []
             self.batch.updates.append(CallUpdate(call.number, max(at, call.at, 1), failed, dropped=dropped))
+            if failed:
+                self.tail.awaited.pop(call_id, None)
+            elif call.hold and call.returned:  # It ran, so the log does not mark the start of every call.
+                self.batch.updates.append(CallUpdate(call.number, started_at=max(call.at, 1)))
+        elif call.searched and (call.returned or not call.hold):
+            self._report(call, call_id, at, "", ended=True)
 
     def _absolute(self, path: str) -> str:
         """It stays relative if the session's directory is unknown."""
@@ -188,5 +199,87 @@ class CallRecorder:
         invocation = Invocation(
             invocation_id, call.run_id, kind, command[:COMMAND_LENGTH], call_id, call.event_index, at, launch
         )
-        self.batch.invocations.append((call, invocation))
+        self.batch.invocations.append((call, invocation, call.hold))
+        call.setting = setting = call.setting or Setting()
+        if launch.target not in setting.targets:
+            setting.targets += (launch.target,)
+        if launch.detached and not launch.traceless and call_id:
+            awaited = self.tail.awaited
+            awaited[call_id] = at
+            if len(awaited) > MAX_AWAITED:
+                del awaited[next(iter(awaited))]
         return invocation
+
+    def _note_setting(self, call: Call, text: str, place: str, used: dict[str, known_files.KnownFile]) -> None:
+        """What the command does besides launching: where it goes, and which files it uses and writes."""
+        known = self.memory.known
+        if moved := shell_hints.first_move(text):
+            place = posixpath.normpath(posixpath.join(place, moved))
+        types, detaches = shell_hints.types_keys(text), shell_hints.detaches(text)
+        if used or types or detaches or place != self.session.directory:
+            directory = place if place != self.session.directory and place.startswith("/") else ""
+            targets = call.setting.targets if call.setting else ()
+            call.setting = Setting(targets, directory, known_files.as_source(used), types, detaches)
+        if sinks := shell_hints.files_written(text):
+            call.sinks = (*call.sinks, *sinks)[-REMEMBERED:]
+        for path, file in used.items():
+            harmless = file.cue not in text or call.launches or _READS.match(text)
+            if file.cue in sinks or (file.kind is Kind.PROMPT and not harmless):
+                del known.files[path]  # The command may change it.
+        if "<<" in text and len(text) < LONGEST_HEREDOC:
+            for path, content in known_files.heredocs(text):
+                known.learn(call.run_id, posixpath.normpath(posixpath.join(place, path)), content, self._detector)
+
+    def _report(self, call: Call, call_id: str, at: int, text: str, ended: bool) -> Output | None:
+        """Gives the output unless the call cannot have run an agent, though it may be too early to search it."""
+        setting, until = call.setting, at
+        slow = at - call.at >= QUICKEST_AGENT_MS
+        if not (slow or call.launches or not ended or (setting and (setting.types or setting.detaches))):
+            return None
+        if setting and (setting.types or (setting.detaches and setting.source and not call.launches)):
+            until = at + LINGER_MS
+        elif call.launches and ended and at < call.at + LINGER_MS and shell_hints.announced_sessions(text):
+            until = call.at + LINGER_MS  # It tells against a run that starts just after the call.
+        output = Output(
+            *(call.draft, call.event_index, self.offset, len(text), call.at, at, call_id, call.offset),
+            *(until, at if ended else 0, setting),
+        )
+        if (slow and (text or ended)) or until > at or (call.launches and text):
+            self.batch.outputs.append(output)
+        return output
+
+    def _expect_reads(self, call: Call, output: Output, command: str, text: str) -> None:
+        names = call.sinks
+        if len(text) < SHORT_OUTPUT:
+            names += tuple(shell_hints.files_named(text)[:REMEMBERED])
+        any_reads = READS_AFTER_SCRIPT if _RUNS_SCRIPT.search(command) else 0
+        if names or any_reads:
+            self.memory.sinks = [*self.memory.sinks[1 - REMEMBERED :], Sink(call.run_id, output, names, any_reads)]
+
+    def _read(self, call: Call, call_id: str, at: int, text: str, request: str) -> None:
+        """A call has read files, which may hold a script or the output of an earlier call."""
+        memory = self.memory
+        if (path := known_files.printed_script(request)) and not request.startswith("grep"):
+            place = (call.setting and call.setting.directory) or self.session.directory
+            path, head = posixpath.normpath(posixpath.join(place, path)), text[: known_files.SCRIPT_LENGTH + 1]
+            if known_files.may_launch(head, self._detector):
+                memory.known.learn(call.run_id, path, known_files.without_line_numbers(head), self._detector)
+        if not memory.sinks:
+            return
+        named = [sink for sink in memory.sinks if any(_names(request, name) for name in sink.names)]
+        for sink in named or [sink for sink in memory.sinks if sink.any_reads]:
+            sink.any_reads = max(sink.any_reads - 1, 0)
+            earlier = sink.output
+            setting = replace(earlier.setting or Setting(), reader=call_id, shared=len(named) != 1)
+            until = min(at, earlier.ended_at + SINK_MS * setting.detaches) if earlier.ended_at else at
+            self.batch.outputs.append(
+                replace(earlier, offset=self.offset, length=len(text), at=at, until=until, setting=setting)
+            )
+        memory.sinks = [sink for sink in memory.sinks if sink.names or sink.any_reads]
+
+
+def _names(request: str, name: str) -> bool:
+    if "*" not in name and "*" not in request:
+        return name in request
+    words = (word for word in _WORD.findall(request) if len(word.strip("*.")) > 2)
+    return any(fnmatchcase(word, name) or fnmatchcase(name, word) for word in words)

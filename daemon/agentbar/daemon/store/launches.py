@@ -5,16 +5,16 @@ from collections.abc import Collection
 
 from msgspec import msgpack
 
-from agentbar.daemon.agents.calls import CallBatch
+from agentbar.daemon.agents.pending import CallBatch
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.sources import copy_range
 from agentbar.daemon.store.sql import ANY_OF, array
 
 FROM_FORMAT_1 = (
     """INSERT INTO launches SELECT copy_id, id, call_number, run_id, kind, target, command, call_id, event_index, at,
-    ended_at, failed, child_session, launch FROM old_invocations WHERE call_number ORDER BY rowid""",
-    "INSERT INTO outputs SELECT * FROM old_outputs",
-    "INSERT INTO sightings SELECT * FROM old_link_sightings",
+    ended_at, failed, child_session, launch, 0, 0 FROM old_invocations WHERE call_number ORDER BY rowid""",
+    "INSERT INTO outputs SELECT *, at, at, NULL FROM old_outputs",
+    "INSERT INTO sightings SELECT *, 0, 0, 0 FROM old_link_sightings",
 )
 
 _WITHIN = "WHERE copy_id BETWEEN ? AND ?"
@@ -25,13 +25,13 @@ def store(db: sqlite3.Connection, source_id: int, batch: CallBatch, changes: Cha
     """A call may belong to a run of an earlier batch, so each row asks whether its run is kept."""
     base, span = source_id << 32, copy_range(source_id)
     kept = "WHERE EXISTS (SELECT 1 FROM copies WHERE id = ?1 AND run_id != '')"
-    for call, found in batch.invocations:
+    for call, found, hold in batch.invocations:
         cursor = db.execute(
-            f"INSERT OR IGNORE INTO launches SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ? {kept}",
+            f"INSERT OR IGNORE INTO launches SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, 0 {kept}",
             (
                 *(base + call.draft, found.id, call.number, found.run_id, found.kind.value, found.launch.target),
                 *(found.command, found.call_id, found.event_index, found.at, found.ended_at),
-                *(found.launch.session_id, _encode(found.launch)),
+                *(found.launch.session_id, _encode(found.launch), hold),
             ),
         )
         if cursor.rowcount:
@@ -44,15 +44,26 @@ def store(db: sqlite3.Connection, source_id: int, batch: CallBatch, changes: Cha
             changes.runs.add(run_id)
         if update.child:
             db.execute(f"UPDATE launches SET child_session = ? {where}", (update.child, *call_key))
+        if update.started_at:
+            db.execute(f"UPDATE launches SET at = max(at, ?), hold = 0 {where}", (update.started_at, *call_key))
+        if update.returned_at:
+            db.execute(f"UPDATE launches SET returned_at = ?, hold = 0 {where}", (update.returned_at, *call_key))
         if update.ended_at:
             ending = (update.ended_at, update.failed)
             db.execute(f"UPDATE launches SET ended_at = ?, failed = ? {where}", (*ending, *call_key))
         db.executemany(f"DELETE FROM launches {where} AND id = ?", [(*call_key, id) for id in update.dropped])
     outputs = [
-        (base + o.draft, o.event_index, o.offset, o.length, o.started_at, o.at, o.call_id, o.call_offset)
+        (
+            *(base + o.draft, o.event_index, o.offset, o.length, o.started_at, o.at, o.call_id, o.call_offset),
+            *(o.until, o.ended_at, o.setting and _encode(o.setting)),
+        )
         for o in batch.outputs
     ]
-    db.executemany(f"INSERT OR IGNORE INTO outputs SELECT ?, ?, ?, ?, ?, ?, ?, ? {kept}", outputs)
+    db.executemany(
+        f"""INSERT INTO outputs SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? {kept}
+        ON CONFLICT DO UPDATE SET ended_at = max(ended_at, excluded.ended_at)""",
+        outputs,
+    )
     changes.outputs += [row[:3] for row in outputs]
 
 
@@ -72,3 +83,5 @@ def remove(db: sqlite3.Connection, span: tuple[int, int], changes: Changes) -> N
 def forget(db: sqlite3.Connection, run_ids: Collection[str]) -> None:
     """Remove what was seen of these runs from outside their own copies."""
     db.execute(f"DELETE FROM sightings WHERE child {ANY_OF}", (array(run_ids),))
+    db.execute(f"DELETE FROM ancestry WHERE child {ANY_OF}", (array(run_ids),))
+    db.execute(f"DELETE FROM ancestry WHERE parent {ANY_OF}", (array(run_ids),))

@@ -16,6 +16,8 @@ CREATE TABLE launches (
     failed INTEGER NOT NULL,
     child_session TEXT NOT NULL,          -- the launch's `session_id`, or what a later record named
     launch BLOB NOT NULL,
+    hold INTEGER NOT NULL,                -- it has yet to start: 1 going by the agent's version, 2 by this very log
+    returned_at INTEGER NOT NULL,         -- when it first answered, if its work went on
     PRIMARY KEY (copy_id, id)
 );
 CREATE INDEX launches_by_id ON launches (id);
@@ -31,12 +33,16 @@ CREATE TABLE outputs (
     at INTEGER NOT NULL,
     call_id TEXT NOT NULL,
     call_offset INTEGER NOT NULL,
+    until INTEGER NOT NULL,               -- the latest start of a run that it is searched for
+    ended_at INTEGER NOT NULL,            -- of the call; 0 if its work went on
+    setting BLOB,                         -- agents.pending.Setting
     PRIMARY KEY (copy_id, event_index, offset)
 );
-CREATE INDEX outputs_by_time ON outputs (started_at, at);
-CREATE INDEX long_outputs ON outputs (started_at, at) WHERE at - started_at > 60000;
+CREATE INDEX outputs_by_time ON outputs (started_at, until);
+CREATE INDEX long_outputs ON outputs (started_at, until) WHERE until - started_at > 60000;
 
--- What a row of `outputs` showed of a run. It outlasts the log, and goes only with its copy or a forgotten child.
+-- What a row of `outputs` showed of a run, which may be nothing where its command may hide a launch.
+-- It outlasts the log, and goes only with its copy or a forgotten child.
 CREATE TABLE sightings (
     child TEXT NOT NULL,
     copy_id INTEGER NOT NULL,
@@ -46,7 +52,22 @@ CREATE TABLE sightings (
     named INTEGER NOT NULL,
     echo INTEGER NOT NULL,
     command TEXT NOT NULL,                -- empty unless it may hide a launch
+    others INTEGER NOT NULL,
+    trace INTEGER NOT NULL,
+    later INTEGER NOT NULL,
     PRIMARY KEY (child, copy_id, event_index, offset)
 );
 CREATE INDEX sightings_by_copy ON sightings (copy_id);
 CREATE INDEX sightings_by_call ON sightings (parent, event_index);
+
+-- What the process tree showed of a run while it lived.
+CREATE TABLE ancestry (
+    child TEXT PRIMARY KEY,
+    seen BLOB NOT NULL,                   -- derive.links.rules.facts.Ancestry
+    parent TEXT NOT NULL,                 -- this and the rest say which call was under way above it, if known
+    event_index INTEGER NOT NULL,
+    call_id TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    command TEXT NOT NULL
+);
+CREATE INDEX ancestry_by_call ON ancestry (parent, event_index);

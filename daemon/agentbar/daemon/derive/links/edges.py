@@ -4,39 +4,40 @@ import sqlite3
 
 from msgspec import msgpack
 
-from agentbar.daemon.derive.links.rows import AMONG, listed
+from agentbar.daemon.derive.links.rows import CallKey
 from agentbar.daemon.derive.links.rules.facts import Claim
 from agentbar.daemon.derive.links.rules.match import Board
+from agentbar.daemon.derive.links.scenes import load_script
 from agentbar.daemon.model import Confidence, InvocationKind, Launch
+from agentbar.daemon.shell_hints import detaches
 
 AMBIGUOUS = " Another pairing fits equally well, so the earliest was taken."
 
+_SCRIPT_OF = "SELECT run_id, event_index FROM invocations WHERE id = ? AND call_number = 0"
 
-def publish(db: sqlite3.Connection, board: Board, runs: set[str]) -> set[str]:
-    """Bring these runs' edges up to date. Returns the runs whose edge changed."""
+
+def publish(db: sqlite3.Connection, board: Board, runs: set[str], scripts: set[CallKey]) -> set[str]:
+    """Bring these runs' edges up to date. Returns the runs whose edge changed, and adds to the `scripts` to list."""
     runs = runs | {run for (run,) in db.execute("SELECT run_id FROM link_loops")}
     looped = _on_cycles(board, runs)
     db.execute("DELETE FROM link_loops")
     db.executemany("INSERT INTO link_loops VALUES (?)", [(run,) for run in looped])
     changed = set()
-    left: set[str] = set()
-    scripts: dict[str, Claim] = {}
     for run in runs | looped:
         winner = board.holder(run)
         _mark_winner(db, run, winner)
         new = _edge(winner, board.ambiguous(winner)) if winner and run not in looped else None
         old = db.execute("SELECT * FROM edges WHERE child_run_id = ?", (run,)).fetchone()
-        if winner and new and winner.hidden:
-            scripts[winner.invocation] = winner
         if new == (old and tuple(old)):
             continue
         changed.add(run)
         if old:
-            left.add(old[2])
+            scripts.update(db.execute(_SCRIPT_OF, (old[2],)))
             db.execute("DELETE FROM edges WHERE child_run_id = ?", (run,))
-        if new:
+        if winner and new:
+            if winner.hidden:
+                scripts.add((winner.parent, winner.event_index))
             db.execute("INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?)", new)
-    _list_scripts(db, scripts, left)
     return changed
 
 
@@ -69,23 +70,31 @@ def _on_cycles(board: Board, runs: set[str]) -> set[str]:
     return looped
 
 
-def _list_scripts(db: sqlite3.Connection, scripts: dict[str, Claim], left: set[str]) -> None:
+def list_scripts(db: sqlite3.Connection, calls: set[CallKey]) -> None:
     """A command that hides its launch is an invocation for as long as it has a child."""
-    db.execute(
-        f"""DELETE FROM invocations WHERE id {AMONG} AND call_number = 0
-            AND NOT EXISTS (SELECT 1 FROM edges WHERE invocation_id = invocations.id)""",
-        listed(left),
-    )
-    for id_, claim in scripts.items():
-        (target,) = db.execute("SELECT provider FROM runs WHERE id = ?", (claim.child,)).fetchone()
-        db.execute("DELETE FROM invocations WHERE id = ?", (id_,))
-        db.execute(
-            """INSERT INTO invocations (copy_id, id, call_number, run_id, kind, target, command, call_id,
-                   event_index, at, ended_at, failed, child_session, launch)
-               SELECT copy_id, ?, 0, parent, ?, ?, command, call_id, event_index, started_at, max(at), 0, '', ?
-               FROM outputs JOIN (
-                   SELECT copy_id, event_index, parent, command FROM sightings
-                   WHERE parent = ? AND event_index = ? AND command != '' LIMIT 1
-               ) USING (copy_id, event_index)""",
-            (id_, InvocationKind.SHELL, target, msgpack.encode(Launch(target)), claim.parent, claim.event_index),
-        )
+    for call in calls:
+        db.execute("DELETE FROM invocations WHERE run_id = ? AND event_index = ? AND call_number = 0", call)
+        targets = db.execute(
+            """SELECT DISTINCT invocation, provider FROM link_claims c
+               CROSS JOIN edges ON child_run_id = child AND +invocation_id = invocation CROSS JOIN runs ON id = child
+               WHERE c.parent = ? AND script = ?""",
+            call,
+        ).fetchall()
+        if targets and (script := load_script(db, call)):
+            facts = script.command, script.call_id, script.at, script.ended_at
+            db.executemany(
+                """INSERT INTO invocations (copy_id, run_id, event_index, id, call_number, kind, target, launch,
+                       command, call_id, at, ended_at, failed, child_session)
+                   SELECT copy_id, ?1, ?2, ?, 0, ?, ?, ?, ?, ?, ?, ?, 0, '' FROM runs WHERE id = ?1""",
+                [
+                    (
+                        *call,
+                        id_,
+                        InvocationKind.SHELL,
+                        target,
+                        msgpack.encode(Launch(target, detached=detaches(script.command))),
+                        *facts,
+                    )
+                    for id_, target in targets
+                ],
+            )

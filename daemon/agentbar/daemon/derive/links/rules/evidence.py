@@ -1,72 +1,45 @@
 """Weighs one launch against one run: what speaks for the pair, or what rules it out."""
 
 import re
-from enum import IntEnum
 
+from agentbar.daemon.derive.links.rules import descent
 from agentbar.daemon.derive.links.rules.facts import (
     EXIT_TIME,
+    LONG_RUN,
     LOOK_BACK,
     MINUTE,
+    PROMPTLY,
     SLACK,
     Child,
     Claim,
     Echo,
     Grade,
+    Hold,
+    Key,
     Offer,
     Sighting,
-    to_the_minute,
 )
-from agentbar.daemon.derive.links.rules.sightings import distinctive
-from agentbar.daemon.derive.links.rules.wording import Wording, compare
+from agentbar.daemon.derive.links.rules.places import Place, locate
+from agentbar.daemon.derive.links.rules.sightings import describe
+from agentbar.daemon.derive.links.rules.subagents import weigh_subagent
+from agentbar.daemon.derive.links.rules.timing import (
+    Ending,
+    Timing,
+    duration,
+    during,
+    ending,
+    in_window,
+    lateness,
+    timing,
+    untimed,
+)
+from agentbar.daemon.derive.links.rules.wording import Wording, compare, digest
 from agentbar.daemon.model import InvocationKind, Mode
 
-PROMPTLY = MINUTE
-DETACHED_WAIT = 10 * MINUTE
-LONG_WAIT = 30 * MINUTE  # For a detached loop, and for a call whose time is only roughly known.
-BLIND_WAIT = 10 * MINUTE  # With nothing but time and place to go by, however long the call stays open.
+BLIND_WAIT = 10 * MINUTE  # With nothing but time and place to go by, unless the call ends with the run.
+AFTER_ALL_OTHERS = 1 << 62
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_PRIVATE = re.compile(r"^/private(?=/(tmp|var|etc)(/|$))")
-_ECHOES = {Echo.FAINT: "agrees with its answer", Echo.PART: "holds part of its answer", Echo.WHOLE: "holds its answer"}
-
-
-class Place(IntEnum):
-    ELSEWHERE = 0
-    NESTED = 1
-    UNKNOWN = 2
-    SAME = 3
-
-
-class Timing(IntEnum):
-    LATE = 0  # Over a minute after a call that had returned.
-    AFTER = 1  # The call should have waited for it, but returned before it started or before it ended.
-    FITS = 2
-
-
-class Key(IntEnum):
-    """An id that ties the two together."""
-
-    NONE = 0
-    SESSION = 1  # A sub-agent names the parent's session, but no call.
-    CHILD = 2
-
-
-def last_start(offer: Offer) -> int:
-    """The latest that a child of this launch can start."""
-    launch = offer.launch
-    if offer.kind is InvocationKind.MENTION:
-        latest = offer.at + PROMPTLY
-    elif _untimed(offer):
-        latest = offer.at + (0 if offer.failed else LONG_WAIT)
-    elif not offer.ended_at:
-        latest = offer.at + LOOK_BACK
-    elif launch.detached and not offer.failed:
-        latest = offer.ended_at + (LONG_WAIT if launch.repeats else DETACHED_WAIT)
-    elif offer.failed or launch.repeats:
-        latest = offer.ended_at + SLACK
-    else:
-        latest = max(offer.ended_at + SLACK, offer.at + PROMPTLY)
-    return min(latest, offer.at + LOOK_BACK)
 
 
 def weigh(offer: Offer, child: Child, sighting: Sighting) -> Claim | str:
@@ -77,28 +50,19 @@ def weigh(offer: Offer, child: Child, sighting: Sighting) -> Claim | str:
         return "The run is another agent's."
     if offer.launch.traceless:
         return f"With {offer.launch.traceless} a launch leaves no transcript."
+    if offer.kind is InvocationKind.SUBAGENT:
+        return weigh_subagent(offer, child)
     if offer.launch.session_id not in ("", child.session_id):
         return "The call names another session."
-    if offer.kind is InvocationKind.SUBAGENT:
-        return _weigh_subagent(offer, child) if child.is_subagent else "The run is not a built-in sub-agent."
-    if child.is_subagent:
+    if not child.launchable:
         return "The run is a built-in sub-agent, which no command starts."
-    if offer.hidden:
-        return _weigh_hidden(offer, child, sighting)
-    if not _in_window(offer, child):
+    if not in_window(offer, child):
         return "The run did not start while the launch could have started it."
     wording = compare(offer.launch.prompts, child.prompt)
     if wording is Wording.DIFFERENT and not _may_be_reworded(offer, child, sighting):
         return "The run has another prompt."
     pair = _Pair(offer, child, sighting, wording)
-    return pair.wrong_session() or pair.contradiction() or pair.too_little() or pair.claim()
-
-
-def kinship(child: Child, parent_run_id: str, number: int) -> Claim:
-    """The claim of a run that was under way in the session which a sub-agent names as its parent."""
-    evidence = "The sub-agent's log names the parent's session, and this run was its latest at the time."
-    grade = Grade(Key.SESSION)
-    return Claim(child.id, parent_run_id, "", -1, grade, child.started_at, number, False, False, True, evidence)
+    return pair.wrong_session() or pair.impossible() or pair.contradiction() or pair.too_little() or pair.claim()
 
 
 class _Pair:
@@ -107,17 +71,18 @@ class _Pair:
     def __init__(self, offer: Offer, child: Child, sighting: Sighting, wording: Wording) -> None:
         self.offer, self.launch, self.child, self.sighting = offer, offer.launch, child, sighting
         self.mention = offer.kind is InvocationKind.MENTION
-        self.delay = child.started_at - offer.at
-        self.during = _during(offer, child)
+        self.delay = lateness(offer, child)
+        self.during = during(offer, child)
         self.wording = wording
         self.worded = self.wording >= Wording.WITHIN
         self.answered = sighting.echo >= Echo.PART
-        self.place = _place(self.launch.directory, child.directory)
-        self.timing = self._timing()
-        self.awaited = not self.launch.detached and 0 < child.ended_at <= offer.ended_at <= child.ended_at + SLACK
+        self.place = locate(self.launch.directory, child.directory)
+        self.timing = timing(offer, child)
+        self.ending = Ending.APART if self.launch.detached or self.mention else ending(offer.ended_at, child)
         self.addressed = _addresses(offer, child)
-        outlasts = self.launch.detached and not self.mention
-        self.identified = (self.addressed or sighting.named) and (self.during or outlasts)
+        could_run = (self.during or self.launch.detached) and not self.mention
+        self.identified = (self.addressed or sighting.named) and could_run
+        self.descends = could_run and descent.leads_to(offer, child, specific=self.worded or self.answered)
 
     def wrong_session(self) -> str:
         launch, child = self.launch, self.child
@@ -132,9 +97,31 @@ class _Pair:
             return "The launch opens a new session, but the run continues an old one."
         return ""
 
+    def impossible(self) -> str:
+        """What rules out even a run with the right prompt in the right place."""
+        offer, launch = self.offer, self.launch
+        if self.identified or self.descends:
+            return ""
+        foreground = offer.kind is InvocationKind.SHELL and launch.mode is Mode.HEADLESS and not launch.detached
+        if foreground and descent.excludes(offer, self.child):
+            return descent.STRANGER
+        if self.answered:
+            return ""
+        if offer.hold is Hold.CERTAIN or (offer.hold and not self.worded and not offer.failed):
+            return (
+                "The call was refused or dropped before it started."
+                if offer.ended_at
+                else "The call still awaits approval."
+            )
+        # A session may print one id and log its work under another.
+        awaited = self.ending is Ending.AT_ONCE and self.child.ended_at - self.child.started_at >= LONG_RUN
+        if self.sighting.others and not awaited and not (launch.repeats and self.worded):
+            return "The call's output announces another session."
+        return ""
+
     def contradiction(self) -> str:
         launch, child = self.launch, self.child
-        if self.identified:
+        if self.identified or self.descends:
             return ""
         # A session keeps the mode that it was opened in, and without a terminal any launch is headless.
         if Mode.UNKNOWN not in (launch.mode, child.mode) and launch.mode is not child.mode:
@@ -147,7 +134,7 @@ class _Pair:
 
     def too_little(self) -> str:
         offer, child = self.offer, self.child
-        if self.identified or self.answered:
+        if self.identified or self.answered or self.descends:
             return ""
         if offer.failed and not self._failed_with_it():
             return "The call failed or was refused, and nothing shows that it started this run."
@@ -155,39 +142,45 @@ class _Pair:
             return ""
         if self.mention or self.launch.uncertain:
             return "A command that may not have run needs its prompt to match."
-        patience = LOOK_BACK if offer.ended_at and self.launch.repeats else BLIND_WAIT
+        patience = LOOK_BACK if self.ending or (offer.ended_at and self.launch.repeats) else BLIND_WAIT
         if self.delay > (patience if self.during else PROMPTLY) and not self.addressed:
             return "The run started too late to be matched by time and place alone."
-        if not self.during and not self.launch.detached and not _untimed(offer) and child.mode is Mode.INTERACTIVE:
+        if not self.during and not self.launch.detached and not untimed(offer) and child.mode is Mode.INTERACTIVE:
             return "A person's session that opened after the call had returned needs its prompt to match."
         return ""
 
     def claim(self) -> Claim:
-        # An id that is printed for a run with another prompt may be relayed or listed: it counts like an answer.
-        doubtful = self.sighting.named and self.wording is Wording.DIFFERENT and not self.addressed
+        offer, child = self.offer, self.child
+        # An id counts like an answer if it may be relayed or listed, or is that of the session which the run works for.
+        reworded = self.wording is Wording.DIFFERENT and not self.addressed
+        doubtful = self.sighting.named and (reworded or child.stands_in)
         grade = Grade(
-            Key.CHILD if self.identified and not doubtful else Key.NONE,
+            Key.CHILD if self.identified and not doubtful else Key.PROCESS if self.descends else Key.NONE,
             not self.mention,
             self.worded and self.timing is not Timing.LATE,
             Echo.WHOLE if doubtful else self.sighting.echo,
             self.place,
             self.timing,
             self.wording + 1,
-            self.awaited,
+            self.ending,
         )
-        return _claim(self.offer, self.child, grade, self.identified, self._evidence())
-
-    def _timing(self) -> Timing:
-        offer = self.offer
-        if self.launch.detached or self.mention or _untimed(offer):
-            return Timing.FITS if self.during or self.delay <= PROMPTLY else Timing.LATE
-        outlived = offer.ended_at and self.child.ended_at > offer.ended_at + SLACK
-        return Timing.FITS if self.during and not outlived else Timing.AFTER
+        proven = self.descends and descent.proves(offer.run_id, child)
+        return Claim(
+            *(child.id, offer.run_id, offer.id, offer.event_index, Grade(*map(int, grade)), child.started_at),
+            turn=AFTER_ALL_OTHERS - offer.at if offer.crowded else offer.at,
+            exclusive=not (self.launch.repeats or offer.crowded),
+            hidden=False,
+            confirmed=proven or (self.identified and not child.stands_in),
+            evidence=self._evidence(),
+            theme=digest(child.prompt) if self.launch.repeats and not self.worded else 0,
+        )
 
     def _may_have_moved(self) -> bool:
         """An earlier `cd` or a symbolic link can hide where a command runs."""
-        if not self.worded or self.mention or self.offer.failed:
+        if self.mention or self.offer.failed:
             return False
+        if not self.worded:
+            return self.place is Place.NESTED and self.ending is Ending.AT_ONCE
         return self.place is Place.NESTED or (self.during and self.timing is Timing.FITS and not self.launch.repeats)
 
     def _failed_with_it(self) -> bool:
@@ -198,83 +191,19 @@ class _Pair:
         return early >= -SLACK and (self.worded or early <= EXIT_TIME)
 
     def _evidence(self) -> str:
-        facts = []
-        if self.sighting.named:
-            facts.append("the call's output gives its session id")
-        elif self.addressed:
+        facts = [descent.describe(self.child)] if self.descends else []
+        if self.addressed and not self.sighting.named:
             facts.append("the call names its session id")
         if self.worded:
             source = "a command that the assistant only wrote down" if self.mention else "the command"
             facts.append(f"its prompt {'is' if self.wording is Wording.SAME else 'contains'} the one in {source}")
-        if self.sighting.echo:
-            facts.append(f"the call's output {_ECHOES[self.sighting.echo]}")
-        if self.awaited and not self.identified:
+        facts += describe(self.sighting)
+        if self.ending and not self.identified:
             facts.append("the call returned as it ended")
         where = {Place.SAME: " in the same directory", Place.UNKNOWN: ""}.get(self.place, " in another directory")
-        start = f"The run started {_duration(self.delay)} after the {'message' if self.mention else 'call'}{where}"
+        delay = duration(self.child.started_at - self.offer.at)
+        start = f"The run started {delay} after the {'message' if self.mention else 'call'}{where}"
         return f"{start}; {'; '.join(facts) or 'nothing but agent, time and place links them'}."
-
-
-def _weigh_subagent(offer: Offer, child: Child) -> Claim | str:
-    launch = offer.launch
-    direct = child.parent_session == offer.session_id
-    opens = child.first and not launch.resumes
-    if launch.session_id and (opens or (not child.first and _in_window(offer, child))):
-        return _delegation(offer, child, Key.CHILD, True, "The parent's log gives the sub-agent's id for this call.")
-    if not direct and child.parent_session not in ("", offer.parent_session):
-        return "The sub-agent names another parent."
-    if opens and child.parent_call and child.parent_call == offer.call_id:
-        return _delegation(offer, child, Key.CHILD, True, "The sub-agent's log names the call that started it.")
-    timely = _in_window(offer, child) if child.started_at else direct
-    if not opens or child.parent_call or not timely:
-        return "Another call gave the sub-agent this task."
-    if compare(launch.prompts, child.prompt) < Wording.WITHIN:
-        return "The sub-agent has another task."
-    confirmed = direct and not child.inline
-    proof = ", and its log names the parent's session" if confirmed else "; no id links the two"
-    return _delegation(offer, child, Key.SESSION, confirmed, f"The sub-agent's prompt is this call's task{proof}.")
-
-
-def _delegation(offer: Offer, child: Child, key: Key, confirmed: bool, evidence: str) -> Claim:
-    wording = compare(offer.launch.prompts, child.prompt)
-    grade = Grade(key, prompt=wording >= Wording.WITHIN, timing=_in_window(offer, child), wording=wording + 1)
-    return _claim(offer, child, grade, confirmed, evidence)
-
-
-def _weigh_hidden(offer: Offer, child: Child, sighting: Sighting) -> Claim | str:
-    place = _place(offer.launch.directory, child.directory)
-    telling = sighting.echo >= Echo.PART and (place > Place.ELSEWHERE or distinctive(child.answer))
-    if child.mode is Mode.INTERACTIVE or not (sighting.named or telling):
-        return "The command may hide a launch, but its output does not identify the run."
-    grade = Grade(Key.CHILD if sighting.named else Key.NONE, answer=sighting.echo, directory=place, timing=Timing.FITS)
-    shown = "gives its session id" if sighting.named else "holds its answer"
-    evidence = f"The run started during a command that may hide a launch, and the call's output {shown}."
-    return _claim(offer, child, grade, sighting.named, evidence)
-
-
-def _claim(offer: Offer, child: Child, grade: Grade, confirmed: bool, evidence: str) -> Claim:
-    return Claim(
-        child.id,
-        offer.run_id,
-        offer.id,
-        offer.event_index,
-        Grade(*map(int, grade)),
-        child.started_at,
-        offer.at,
-        not offer.launch.repeats,
-        offer.hidden,
-        confirmed,
-        evidence,
-    )
-
-
-def _in_window(offer: Offer, child: Child) -> bool:
-    return 0 < offer.at <= child.started_by and child.started_at <= last_start(offer)
-
-
-def _during(offer: Offer, child: Child) -> bool:
-    is_open = not offer.ended_at or child.started_at <= offer.ended_at + SLACK
-    return is_open and offer.kind is not InvocationKind.MENTION
 
 
 def _addresses(offer: Offer, child: Child) -> bool:
@@ -284,25 +213,4 @@ def _addresses(offer: Offer, child: Child) -> bool:
 def _may_be_reworded(offer: Offer, child: Child, sighting: Sighting) -> bool:
     """A slash command or a wrapper can change a prompt, so an id or an answer may overrule it."""
     identified = sighting.named or sighting.echo >= Echo.PART or _addresses(offer, child)
-    return identified and not offer.launch.repeats and _during(offer, child)
-
-
-def _untimed(offer: Offer) -> bool:
-    """The log gives the time of the prompt, not of the call."""
-    return to_the_minute(offer.provider, offer.at) or (offer.provider == "cursor" and offer.ended_at == offer.at)
-
-
-def _place(expected: str, actual: str) -> Place:
-    if not expected or not actual:
-        return Place.UNKNOWN
-    if expected == actual:
-        return Place.SAME
-    one, other = (_PRIVATE.sub("", path).rstrip("/") + "/" for path in (expected, actual))
-    if one == other:
-        return Place.SAME
-    return Place.NESTED if one.startswith(other) or other.startswith(one) else Place.ELSEWHERE
-
-
-def _duration(milliseconds: int) -> str:
-    seconds = max(milliseconds, 0) / 1000
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+    return identified and not offer.launch.repeats and during(offer, child)

@@ -5,8 +5,8 @@ from agentbar.daemon.derive.links.rules.match import Board, order
 from agentbar.daemon.model import InvocationKind
 
 _ADVANTAGES = {
-    "id": "an id ties those two together",
-    "real": "that command really ran, while this one was only written down",
+    "id": "an id or the process tree ties those two together",
+    "real": "there something shows that a launch really took place",
     "prompt": "there the prompt matches",
     "answer": "there the call's output holds the run's answer",
     "directory": "there the directory fits better",
@@ -19,6 +19,8 @@ _ADVANTAGES = {
 def why_lost(claim: Claim, board: Board) -> str:
     if board.relayed(claim):
         return "A child of this call launched the run, and only passed its output on."
+    if board.out_of_place(claim):
+        return "The loop's other children share a prompt, and this run has another."
     winner = min((holder for end in claim.ends if (holder := board.holder(end))), key=order)
     outcome = "Another launch took the run" if winner.child == claim.child else "The launch took another run"
     for name, won, lost in zip(winner.grade._fields, winner.grade, claim.grade, strict=True):
@@ -33,6 +35,8 @@ def why_unmatched(offer: Offer, has_rivals: bool) -> str:
         return f"With {launch.traceless} a launch leaves no transcript, so there is no run to find."
     if offer.failed:
         return "The call failed or was refused, and no run shows that it got as far as starting one."
+    if offer.hold and not offer.ended_at:
+        return "The call has not started: it awaits approval."
     if offer.kind is InvocationKind.MENTION:
         return "The assistant only wrote this command down, and no run with its prompt was left to match it."
     if not offer.at:

@@ -1,4 +1,4 @@
-"""What the linker knows of a possible child, of a launch, and of the two together."""
+"""What the linker knows of a possible child, of a call that may have started it, and of the two together."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,13 +9,23 @@ from agentbar.daemon.model import InvocationKind, Launch, Mode
 
 MINUTE = 60_000
 SLACK = 1_000  # Two programs stamp their records at slightly different points.
-EXIT_TIME = 5_000  # From a child's last record to the return of the call that waited for it.
+AT_ONCE = 1_500  # From a child's last record to the return of the call that waited for it, as a rule,
+EXIT_TIME = 5_000  # and at most.
+LONG_RUN = 10_000  # A run this long seldom ends with a call by chance.
+PROMPTLY = MINUTE
+DETACHED_WAIT = 10 * MINUTE
+LONG_WAIT = 30 * MINUTE  # For a detached loop, and for a call whose time is only roughly known.
 LOOK_BACK = 12 * 60 * MINUTE  # No child is sought later than this after its call began.
 
 
-def to_the_minute(provider: str, at: int) -> bool:
-    """Cursor's transcripts round their times down."""
-    return provider == "cursor" and at % MINUTE == 0
+class Ancestry(Struct, frozen=True, array_like=True, gc=False):
+    """What the process tree showed of a run while it lived."""
+
+    sessions: tuple[str, ...] = ()  # Marks of those of the nearest agent's process above it.
+    apart: tuple[str, ...] = ()  # Likewise of live sessions whose processes did not start it.
+    certain: bool = False  # That process served one session, unlike a shared server.
+    parent: str = ""  # The run that was at work there, if only one can have started it,
+    event_index: int = -1  # and likewise its call.
 
 
 class Child(Struct, frozen=True, gc=False):
@@ -34,16 +44,35 @@ class Child(Struct, frozen=True, gc=False):
     ended_at: int  # 0 until it ends.
     prompt: str
     answer: str  # Empty until it ends.
+    coarse: bool = False  # Its agent may round times down to the minute.
+    ancestry: Ancestry = Ancestry()
 
     @property
     def started_by(self) -> int:
         """The latest that it can have started."""
-        rounded = self.started_at and to_the_minute(self.provider, self.started_at)
+        rounded = self.coarse and self.started_at and self.started_at % MINUTE == 0
         return self.started_at + MINUTE - 1 if rounded else self.started_at
 
     @property
     def is_subagent(self) -> bool:
         return self.mode is Mode.SUBAGENT or bool(self.parent_session)
+
+    @property
+    def stands_in(self) -> bool:
+        """It does the work of a headless session, as a review thread does, and takes its place if that has no log."""
+        return self.mode is Mode.HEADLESS and bool(self.parent_session)
+
+    @property
+    def launchable(self) -> bool:
+        return self.stands_in or not self.is_subagent
+
+
+class Hold(IntEnum):
+    """Whether a call has yet to start, in a log that says when calls do."""
+
+    NONE = 0
+    EXPECTED = 1  # Going by the agent's version.
+    CERTAIN = 2  # This very log has marked the start of another call.
 
 
 class Offer(Struct, frozen=True, gc=False):
@@ -61,7 +90,27 @@ class Offer(Struct, frozen=True, gc=False):
     ended_at: int
     failed: bool
     launch: Launch
-    hidden: bool = False  # No launch is in sight: only the output can show that the command ran an agent.
+    coarse: bool = False  # Its agent may log the time of the prompt in place of the call's.
+    returned_at: int = 0  # When the call first answered, though its work may have gone on.
+    hold: Hold = Hold.NONE
+    crowded: bool = False  # One of so many identical launches that they count as a loop.
+
+
+class Script(Struct, frozen=True, gc=False):
+    """A call or a hook that shows no launch, but may hide some."""
+
+    run_id: str
+    provider: str
+    session_id: str
+    parent_session: str
+    call_id: str
+    event_index: int
+    at: int
+    ended_at: int  # 0 while it runs.
+    directory: str
+    command: str
+    source: str = ""  # The text of the files that it runs, where its session wrote or printed them.
+    beside_launch: bool = False  # The same command also shows a launch.
 
 
 class Echo(IntEnum):
@@ -73,18 +122,38 @@ class Echo(IntEnum):
     WHOLE = 3
 
 
+class Trace(IntEnum):
+    """Whether an output repeats a command that could have started the run, as `make` and `npm` do."""
+
+    NONE = 0
+    AGENT = 1  # Its prompt is not in sight.
+    PROMPT = 2
+
+
 class Sighting(NamedTuple):
     """What the output of a call shows of a run that started during it."""
 
     named: bool = False
     echo: Echo = Echo.NONE
+    others: int = 0  # How many other sessions it announces, if they account for all of the call's launches.
+    trace: Trace = Trace.NONE
+    later: bool = False  # The id or answer was in a file that a later call read.
+
+
+class Key(IntEnum):
+    """Something that ties the two together beyond a guess."""
+
+    NONE = 0
+    PROCESS = 1  # The child's process descends from that of the parent's session.
+    SESSION = 2  # A sub-agent names the parent's session, but no call.
+    CHILD = 3
 
 
 class Grade(NamedTuple):
     """How well a launch fits a child. Earlier fields count first, and more is better."""
 
     id: int = 0
-    real: int = 1  # Not a mention.
+    real: int = 1  # Neither a mention nor a silent script: something shows that a launch took place.
     prompt: int = 0
     answer: int = 0
     directory: int = 0
@@ -98,15 +167,16 @@ class Claim(Struct, frozen=True, array_like=True, gc=False):
 
     child: str
     parent: str
-    invocation: str  # Empty for a sub-agent that names its parent but no call.
+    invocation: str  # Empty if the parent is known but no call.
     event_index: int
     grade: Grade
     child_at: int
-    launch_at: int
+    turn: int  # Of equal claims on a run, the lowest wins.
     exclusive: bool  # Its launch starts one child.
-    hidden: bool
+    hidden: bool  # It is a script's.
     confirmed: bool
     evidence: str
+    theme: int = 0  # In a loop whose prompts are not in sight, a digest of the child's.
 
     @property
     def ends(self) -> tuple[str, ...]:

@@ -6,26 +6,36 @@ ends, so it can be repaired from wherever something changed, and the order of ch
 """
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
-from agentbar.daemon.derive.links.rules.facts import Claim
+from agentbar.daemon.derive.links.rules.facts import Claim, Echo, Key
 
 Order = tuple[tuple[int, ...], int, int, str, str, str]
 
 
 def order(claim: Claim) -> Order:
-    """Best first, then earliest. Of two scripts that show the same run, the inner one started it."""
-    launch_at = -claim.launch_at if claim.hidden else claim.launch_at
+    """Best first, then earliest."""
     worse = tuple([-part for part in claim.grade])
-    return worse, claim.child_at, launch_at, claim.child, claim.invocation, claim.parent
+    return worse, claim.child_at, claim.turn, claim.child, claim.invocation, claim.parent
+
+
+def usual_theme(themes: Sequence[int]) -> int:
+    """The prompt that at least two, and two in three, of a loop's possible children share; 0 if there is none."""
+    common = [theme for theme, count in Counter(themes).items() if count > 1 and 3 * count >= 2 * len(themes)]
+    return common[0] if common else 0
 
 
 class Board:
     """The claims, loaded as far as needed. An end is the id of a run, or of a launch that starts one child."""
 
-    def __init__(self, load: Callable[[str], list[tuple[Claim, bool]]]) -> None:
-        """`load` gives the claims on an end, and whether each had won."""
+    def __init__(
+        self, load: Callable[[str], list[tuple[Claim, bool]]], theme_of: Callable[[str], int] = lambda _: 0
+    ) -> None:
+        """`load` gives the claims on an end, and whether each had won. `theme_of` gives a loop's `usual_theme`."""
         self._load = load
+        self._theme_of = cache(theme_of)
         self._claims: dict[str, list[Claim]] = {}
         self._holders: dict[str, Claim | None] = {}
 
@@ -49,7 +59,7 @@ class Board:
         while queue:
             place, claim = heapq.heappop(queue)
             holders = {holder for end in claim.ends if (holder := self.holder(end))}
-            wins = all(place <= order(holder) for holder in holders) and not self.relayed(claim)
+            wins = all(place <= order(holder) for holder in holders) and not self.void(claim)
             if wins == (claim in holders):
                 continue
             taken = dict.fromkeys(claim.ends if wins else (), claim)
@@ -60,14 +70,22 @@ class Board:
                 heapq.heappush(queue, (order(rival), rival))
         return affected
 
+    def void(self, claim: Claim) -> bool:
+        return self.out_of_place(claim) or self.relayed(claim)
+
+    def out_of_place(self, claim: Claim) -> bool:
+        """Only time and place put the run in a loop, whose other children share another prompt."""
+        blind = claim.theme and not claim.grade.id and claim.grade.answer < Echo.PART
+        return bool(blind) and self._theme_of(claim.invocation) not in (0, claim.theme)
+
     def relayed(self, claim: Claim) -> bool:
-        """The call only shows the run because one of its own children launched it and passed the output on."""
-        if claim.grade.prompt or not claim.invocation:
+        """The call only shows or encloses the run because one of its own children launched it."""
+        if claim.grade.prompt or not (claim.invocation or claim.grade.id == Key.PROCESS):
             return False
         return any(
-            (outer.parent, outer.event_index) == (claim.parent, claim.event_index)
+            outer.parent == claim.parent and claim.event_index in (-1, outer.event_index)
             for inner in self.claims(claim.child)
-            if inner.parent != claim.parent and inner.grade.real and _specific(inner)
+            if inner.parent != claim.parent and (_specific(inner) or not (claim.grade.real or claim.grade.id))
             for outer in self.claims(inner.parent)
         )
 
@@ -90,8 +108,8 @@ class Board:
 
     def _outranked(self, claim: Claim) -> bool:
         holders = [holder for end in claim.ends if (holder := self.holder(end))]
-        return any(holder.grade > claim.grade for holder in holders) or self.relayed(claim)
+        return any(holder.grade > claim.grade for holder in holders) or self.void(claim)
 
 
 def _specific(claim: Claim) -> bool:
-    return bool(claim.grade.id or claim.grade.prompt or claim.grade.answer)
+    return bool(claim.grade.real and (claim.grade.id or claim.grade.prompt or claim.grade.answer))

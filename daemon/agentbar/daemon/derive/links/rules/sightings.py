@@ -1,15 +1,21 @@
-"""Looks for a run's session id and answer in the output of a call."""
+"""Looks for a run's session id, answer and command in the output of a call."""
 
 import json
 import re
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
 
-from agentbar.daemon.derive.links.rules.facts import EXIT_TIME, SLACK, Child, Echo, Sighting
-from agentbar.daemon.model import WILDCARD
+from agentbar.daemon.derive.links.rules.facts import EXIT_TIME, SLACK, Child, Echo, Sighting, Trace
+from agentbar.daemon.derive.links.rules.wording import Wording, compare
+from agentbar.daemon.model import WILDCARD, Launch, Mode
+from agentbar.daemon.shell_hints import announced_sessions
 
 PHRASE_BYTES = 12  # A shorter answer, such as "Done.", could be anybody's.
 LONG_BYTES = 30  # A longer one identifies its run wherever it stands.
 FRAME_BYTES = 200  # What a tool adds around a command's output.
+ID_LENGTH = 6  # Some agents let the caller choose an id, and a shorter one could stand anywhere.
+ECHO_LENGTH = 20_000  # Of an output, in which echoed commands are sought.
 LINE_PART = 120  # A long line is sought in parts, since it may be cut anywhere.
 
 _ANNOUNCED = re.compile(r"(?:(?:session|thread|conversation|chat|ready|resume|id)\W{1,6}|^\s*\"?)\Z", re.I)
@@ -18,27 +24,58 @@ _TOOL_TALK = re.compile(
     r"|changed|clean|up.to.date)\b",
     re.I,
 )
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_LOG_FOLDER = re.compile(r"\.(?:claude|codex|gemini|qwen|cursor)/(?:projects|\w*sessions|tmp|chats|history)|rollout-")
-_LOG_RECORD = re.compile(r'"(?:parentUuid|projectHash|session_meta|response_item|event_msg)\\?"')
-_QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"|\d?>&\d")
-_PROGRAM = re.compile(r"(?:^|[;|&(`\n])\s*(?:(?:do|then|else|if|while|until|sudo|xargs|timeout \S+)\s+)*([^\s;|&()`]+)")
-_SCRIPT = re.compile(
-    r"(?:^|[;|&(\n])[ \t]*(?:(?:ba|z)?sh |python3? |node )?(?:\./[\w.-]+|[\w./~-]+\.(?:sh|py|js|ts)|make|just|npm run)"
-    r"(?![^\s;|&)])"
-)
-_ONLOOKERS = re.compile(
-    r"\[+|agentbarctl|awk|cat|cd|cut|date|done|du|echo|fd|fi|find|for|[ez]?grep|head|jq|less|ls|lsof|pgrep|printf|ps"
-    r"|pwd|rg|sed|sleep|sort|sqlite3|stat|tail|test|tmux|tr|tree|true|uniq|wait|watch|wc"
-)
+_ECHOES = {Echo.FAINT: "agrees with its answer", Echo.PART: "holds part of its answer", Echo.WHOLE: "holds its answer"}
+_TRACES = {Trace.AGENT: "a command that starts this agent", Trace.PROMPT: "the command with its prompt"}
+_ECHO_MARK = re.compile(r"^\s*(?:[>$+]+ )?")
 
 
-def plain(output: str) -> str:
-    return _COLOUR.sub("", output)
+class Printed:
+    """One output, in which runs are sought. `launches_in` gives the launches of a line of shell."""
+
+    def __init__(
+        self, text: str, written_at: int, launches_in: Callable[[str], Sequence[Launch]] | None = None
+    ) -> None:
+        self.text = _COLOUR.sub("", text)
+        self._written_at = written_at
+        self._launches_in = launches_in
+
+    def sight(self, child: Child) -> Sighting:
+        ids = [child.session_id, child.parent_session] if child.stands_in else [child.session_id]
+        named = any(_announces(self.text, id_) for id_ in ids)
+        age = self._written_at - child.ended_at
+        echo = max(_echo(answer, self.text, age) for answer in _renderings(child.answer))
+        others = 0 if named else len(self._sessions)
+        return Sighting(named, echo, others, self._trace(child))
+
+    @cached_property
+    def _sessions(self) -> set[str]:
+        return announced_sessions(self.text)
+
+    @cached_property
+    def _echoed(self) -> list[Launch]:
+        if self._launches_in is None:
+            return []
+        lines = self.text[:ECHO_LENGTH].splitlines()
+        return [launch for line in lines for launch in self._launches_in(_ECHO_MARK.sub("", line))]
+
+    def _trace(self, child: Child) -> Trace:
+        """Prose that opens with an agent's name is valid shell too, so only a headless launch counts."""
+        fits = [
+            compare(launch.prompts, child.prompt)
+            for launch in self._echoed
+            if launch.target == child.provider and launch.mode is Mode.HEADLESS and not launch.traceless
+        ]
+        best = max(fits, default=Wording.DIFFERENT)
+        return Trace.PROMPT if best >= Wording.WITHIN else Trace.NONE if best is Wording.DIFFERENT else Trace.AGENT
 
 
-def sight(child: Child, output: str, written_at: int) -> Sighting:
-    return Sighting(_announces(output, child.session_id), _echo(child.answer, output, written_at - child.ended_at))
+def describe(sighting: Sighting) -> list[str]:
+    source = "the call's output, read later from a file," if sighting.later else "the call's output"
+    facts = ["gives its session id"] * sighting.named + [_ECHOES.get(sighting.echo, "")]
+    facts.append(f"echoes {_TRACES[sighting.trace]}" if sighting.trace else "")
+    return [f"{source} {' and '.join(filter(None, facts))}"] if any(facts) else []
 
 
 def distinctive(text: str) -> bool:
@@ -47,22 +84,9 @@ def distinctive(text: str) -> bool:
     return size >= LONG_BYTES or (size >= PHRASE_BYTES and not _TOOL_TALK.search(text))
 
 
-def may_hide_launch(command: str, output: str) -> bool:
-    """False for a command that only looks at files or processes, and so shows runs that others started."""
-    if _LOG_FOLDER.search(command) or _LOG_RECORD.search(output):
-        return False
-    programs = _PROGRAM.findall(_QUOTED.sub("''", command))
-    return not all(_ONLOOKERS.fullmatch(program.rpartition("/")[2]) for program in programs)
-
-
-def runs_script(command: str) -> bool:
-    """Beside a launch that is in sight, only a script or a task runner is taken to hide another."""
-    return bool(_SCRIPT.search(_QUOTED.sub("''", command)))
-
-
 def _announces(output: str, session_id: str) -> bool:
     """The id follows a label or stands alone, as agents print it; in a path or a table it is merely listed."""
-    if not session_id or session_id not in output:
+    if len(session_id) < ID_LENGTH or session_id not in output:
         return False
     for found in re.finditer(re.escape(session_id) + r"(?![\w/-]|\.\w)", output):
         before = output[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
@@ -88,6 +112,18 @@ def _echo(answer: str, output: str, age: int) -> Echo:
     if age >= -SLACK and fills_output and (size >= LONG_BYTES or (closing and returned_on_it)):
         return Echo.PART
     return Echo.FAINT if whole or closing else Echo.NONE
+
+
+@lru_cache(maxsize=1024)
+def _renderings(answer: str) -> list[str]:
+    """A structured answer, such as a review's, is printed as the prose that it holds."""
+    if not answer.startswith("{"):
+        return [answer]
+    prose = []
+    for quoted in _JSON_STRING.findall(answer):
+        with suppress(ValueError):
+            prose.append(json.loads(quoted))
+    return [answer, "\n".join(text for text in prose if _size(text) >= LONG_BYTES and " " in text)]
 
 
 @lru_cache(maxsize=1024)  # A run is sought in every call that was open when it started.

@@ -1,12 +1,19 @@
 """Compares the prompt in a command with the prompt that a run was given."""
 
+import re
 from enum import IntEnum
 from functools import lru_cache
+from zlib import crc32
 
 from agentbar.daemon.model import WILDCARD
 
 TELLING_BYTES = 12  # Less literal text than this could stand in anybody's prompt.
 OVERLAP = 40  # Of a text that runs into the part of a long prompt that was not kept.
+LITERAL_BYTES = 20  # A shorter string in a script must be the whole prompt.
+OPENING = 200  # Rounds of a loop may add to their prompt's end.
+
+_LITERAL = re.compile(r"""\"{3}(.*?)\"{3}|"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'|`([^`]*+)`""", re.DOTALL)
+_HOLE = re.compile(r"\$?\{[^{}]*\}|\$\([^()]*\)|\$\w+|%[sd]|\\.")
 
 
 class Wording(IntEnum):
@@ -32,6 +39,37 @@ def compare(expected: tuple[str, ...], prompt: str) -> Wording:
     if " ".join(pieces) == prompt:
         return Wording.SAME
     return _by_length(pieces)
+
+
+def quoted_in(code: str, prompt: str) -> Wording:
+    """How well a prompt fits any string in a command or a program, or its text as a whole."""
+    if not code or not prompt:
+        return Wording.UNKNOWN
+    opening = " ".join(prompt[:OPENING].split())
+    if len(opening.encode(errors="replace")) >= LITERAL_BYTES and any(opening in piece for piece in _pieces(code)):
+        return Wording.SAME
+    fits = ((compare((literal,), prompt), literal) for literal in _literals(code))
+    return max(
+        (fit for fit, literal in fits if fit is Wording.SAME or _is_sentence(literal)), default=Wording.DIFFERENT
+    )
+
+
+def digest(prompt: str) -> int:
+    """Never 0."""
+    return crc32(" ".join(prompt[:OPENING].split()).encode(errors="replace")) | 1
+
+
+@lru_cache(maxsize=16)
+def _literals(code: str) -> list[str]:
+    """The strings, and those within them, with a wildcard for whatever is filled in."""
+    outer = ["".join(groups) for groups in _LITERAL.findall(code)]
+    inner = ["".join(groups) for text in outer for groups in _LITERAL.findall(text.replace('\\"', '"'))]
+    return [_HOLE.sub(WILDCARD, text) for text in dict.fromkeys(outer + inner) if text]
+
+
+def _is_sentence(literal: str) -> bool:
+    text = " ".join(_pieces(literal))
+    return len(text.encode(errors="replace")) >= LITERAL_BYTES and (text.count(" ") >= 2 or not text.isascii())
 
 
 @lru_cache(maxsize=1024)  # Every open launch is compared with every run that starts.

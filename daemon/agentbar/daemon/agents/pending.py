@@ -1,0 +1,99 @@
+"""What the recorder keeps of calls that are not over, and what it reports of them."""
+
+from msgspec import Struct, field
+
+from agentbar.daemon.agents.known_files import KnownFiles
+from agentbar.daemon.model import Invocation
+
+
+class Setting(Struct, omit_defaults=True, gc=False):
+    """What few calls have, and what it takes to search their output and to weigh it."""
+
+    targets: tuple[str, ...] = ()  # The agents that the call is seen to launch.
+    directory: str = ""  # Unless it is the run's.
+    source: str = ""  # The text of the files that it uses, where the session wrote or printed them.
+    types: bool = False  # It types into a terminal.
+    detaches: bool = False
+    hook: str = ""  # The command of a hook, whose output is a note.
+    reader: str = ""  # The later call that read this output from a file,
+    shared: bool = False  # perhaps together with others' output.
+
+
+class Call(Struct, array_like=True, gc=False):
+    """A tool call whose work is not over."""
+
+    number: int
+    draft: int
+    run_id: str
+    event_index: int
+    at: int
+    offset: int = 0
+    searched: bool = False  # Its output may identify a child.
+    files: list[str] = field(default_factory=list)
+    launches: int = 0
+    guesses: list[str] = field(default_factory=list)
+    hold: int = 0  # As `launches.hold`.
+    returned: bool = False
+    setting: Setting | None = None
+    sinks: tuple[str, ...] = ()  # The names of the files that its output goes to.
+
+
+class CallUpdate(Struct):
+    """News about the invocations of an earlier call."""
+
+    number: int
+    ended_at: int = 0
+    failed: bool = False
+    child: str = ""
+    dropped: list[str] = field(default_factory=list)
+    started_at: int = 0
+    returned_at: int = 0
+
+
+class Output(Struct, array_like=True, gc=False):
+    """Where a command's output stands in the log, so that it can be searched once a child turns up."""
+
+    draft: int
+    event_index: int
+    offset: int
+    length: int
+    started_at: int
+    at: int
+    call_id: str
+    call_offset: int
+    until: int
+    ended_at: int
+    setting: Setting | None
+
+
+class Sink(Struct, array_like=True, gc=False):
+    """A call whose output a later one may read from a file."""
+
+    run_id: str
+    output: Output
+    names: tuple[str, ...]
+    any_reads: int  # A script's files have unknown names, so this many of the next reads count whatever they read.
+
+
+class CallBatch(Struct):
+    invocations: list[tuple[Call, Invocation, int]] = field(default_factory=list)  # Each with its call's hold.
+    updates: list[CallUpdate] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+
+
+class CallMemory(Struct):
+    calls: dict[str, Call] = field(default_factory=dict)
+    counter: int = 0
+    marks_starts: bool = False  # This log has said when a call began.
+    known: KnownFiles = field(default_factory=KnownFiles)
+    sinks: list[Sink] = field(default_factory=list)
+    hooks: list[int] = field(default_factory=list)  # Digests of the latest, since a log may report one twice.
+
+    def next_number(self) -> int:
+        self.counter += 1
+        return self.counter
+
+    def forget(self, run_ids: set[str]) -> None:
+        self.calls = {key: call for key, call in self.calls.items() if call.run_id not in run_ids}
+        self.sinks = [sink for sink in self.sinks if sink.run_id not in run_ids]
+        self.known.files = {path: file for path, file in self.known.files.items() if file.run_id not in run_ids}

@@ -1,0 +1,259 @@
+"""Weighs a command that shows no launch against all the runs that started during it.
+
+A run is linked by what identifies it. Failing that, circumstances may do: its times, its siblings, or what the same
+command has started before. They never link a run to a chore such as a test suite, or against the process tree.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from agentbar.daemon.derive.links.rules import descent
+from agentbar.daemon.derive.links.rules.commands import is_chore, runs_script
+from agentbar.daemon.derive.links.rules.facts import (
+    LONG_RUN,
+    LONG_WAIT,
+    PROMPTLY,
+    SLACK,
+    Child,
+    Claim,
+    Echo,
+    Grade,
+    Key,
+    Script,
+    Sighting,
+    Trace,
+)
+from agentbar.daemon.derive.links.rules.places import Place, locate
+from agentbar.daemon.derive.links.rules.sightings import describe, distinctive
+from agentbar.daemon.derive.links.rules.timing import Ending, duration, ending
+from agentbar.daemon.derive.links.rules.wording import TELLING_BYTES, Wording, digest, quoted_in
+from agentbar.daemon.model import Mode, stable_id
+from agentbar.daemon.shell_hints import detaches, types_keys
+
+TOGETHER = 2_000  # Between the starts of two agents that one script starts at once,
+ALONGSIDE = 10_000  # and at most, for two whose lives overlap.
+HANDOVER = 5_000  # From the end of one agent to the start of the next in a script.
+WRAP_UP = 15_000  # The most that a tool takes over a long run's result.
+KEYSTROKES = 10_000  # Within which a typed prompt that says little must arrive.
+ANY_PROMPT = 0
+
+Verdicts = dict[str, Claim | str]
+
+
+class Precedent(NamedTuple):
+    """What a command is known to have started."""
+
+    provider: str
+    prompt: int  # A digest, or ANY_PROMPT.
+
+
+def invocation_id_of(run_id: str, event_index: int, target: str) -> str:
+    return stable_id(run_id, event_index, target)
+
+
+class Scene:
+    """One script with the runs around it."""
+
+    def __init__(self, script: Script, runs: Sequence[tuple[Child, Sighting]]) -> None:
+        self._script = script
+        self._runs = sorted((_Run(script, *run) for run in runs), key=lambda run: (run.child.started_at, run.child.id))
+        self._candidates = [run for run in self._runs if not run.objection]
+        self._shown = [run for run in self._candidates if run.shown]
+
+    def precedents(self) -> set[Precedent]:
+        """What this call proves of its command. A fit of times alone only vouches for the same prompt."""
+        linked = self._shown + self._awaited
+        return {Precedent(run.child.provider, digest(run.child.prompt)) for run in linked if run.telling} | {
+            Precedent(run.child.provider, ANY_PROMPT) for run in self._shown if not run.typed
+        }
+
+    def verdicts(self, known: Callable[[Precedent], bool]) -> Verdicts:
+        """By run. `known` says whether another call of the same command has set this precedent."""
+        reasons = dict.fromkeys(self._shown, "") | dict.fromkeys(self._awaited, "")
+        for run in self._eligible:
+            if run not in reasons and run.telling and known(Precedent(run.child.provider, digest(run.child.prompt))):
+                reasons[run] = "the same command has started runs with this prompt"
+        self._add_siblings(reasons)
+        self._add_expected(reasons, known)
+        self._add_siblings(reasons)
+        return {run.child.id: run.claim(reasons[run]) if run in reasons else run.refusal() for run in self._runs}
+
+    @cached_property
+    def _eligible(self) -> list["_Run"]:
+        """The silent runs that circumstances may link. A script that shows one run of an agent shows them all."""
+        script = self._script
+        announced = any(run.sighting.others for run in self._runs) and not any(r.sighting.named for r in self._shown)
+        if announced or script.beside_launch or is_chore(script.command):
+            return []
+        agents = {run.child.provider for run in self._shown}
+        prompts = {run.child.prompt for run in self._shown if not run.sighting.named}
+        return [
+            run
+            for run in self._candidates
+            if run.unremarkable and not run.shown and (run.child.provider not in agents or run.child.prompt in prompts)
+        ]
+
+    @cached_property
+    def _awaited(self) -> list["_Run"]:
+        return [run for run in self._eligible if run.ends_with_call]
+
+    def _add_siblings(self, reasons: dict["_Run", str]) -> None:
+        starts = [run.child.started_at for run in self._eligible]
+        by_prompt: dict[tuple[str, str], list[_Run]] = {}
+        for run in self._eligible:
+            by_prompt.setdefault((run.child.provider, run.child.prompt), []).append(run)
+        unvisited = [run for run in reasons if not run.typed]
+        while unvisited and len(reasons) < len(self._shown) + len(self._eligible):
+            linked = unvisited.pop()
+            anchor = linked.child
+            namesakes = by_prompt.pop((anchor.provider, anchor.prompt), []) if linked.telling else []
+            first, last = bisect_left(starts, anchor.started_at - ALONGSIDE), bisect_right(starts, anchor.started_at)
+            nearby = self._eligible[max(first - 1, 0) : bisect_right(starts, anchor.started_at + ALONGSIDE, last)]
+            for run in namesakes + nearby:
+                if run not in reasons and (reason := run.kinship(anchor, linked.telling)):
+                    reasons[run] = reason
+                    unvisited.append(run)
+
+    def _add_expected(self, reasons: dict["_Run", str], known: Callable[[Precedent], bool]) -> None:
+        """The base rule, for an agent that the command is known to start: its earliest run in the directory."""
+        served = {run.child.provider for run in reasons}
+        for run in self._eligible:
+            provider = run.child.provider
+            if provider in served or run.place < Place.UNKNOWN:
+                continue
+            if run.sighting.trace:
+                reasons[run] = ""
+            elif run.child.started_at - self._script.at <= PROMPTLY and known(Precedent(provider, ANY_PROMPT)):
+                reasons[run] = "the same command has started this agent at other times"
+            else:
+                continue
+            served.add(provider)
+
+
+class _Run:
+    def __init__(self, script: Script, child: Child, sighting: Sighting) -> None:
+        self.script, self.child, self.sighting = script, child, sighting
+        self.place = locate(script.directory, child.directory)
+        self.detached = detaches(script.command)
+        self.during = not script.ended_at or child.started_at <= script.ended_at + SLACK
+        self.telling = len(child.prompt.encode(errors="replace")) >= TELLING_BYTES
+        self.quoted = self._quoted()
+        self.typed = bool(self.quoted) and types_keys(script.command)
+        self.answered = sighting.echo >= Echo.PART and (self.place > Place.ELSEWHERE or distinctive(child.answer))
+        self.worded = bool(self.quoted) or sighting.trace is Trace.PROMPT
+        specific = sighting.named or self.answered or self.worded
+        seen_at_work = (child.ancestry.parent, child.ancestry.event_index) == (script.run_id, script.event_index)
+        self.descends = seen_at_work or (
+            (specific or self.ends_with_call) and descent.leads_to(script, child, specific)
+        )
+        self.shown = specific or self.descends
+        self.objection = "" if seen_at_work else self._objection()
+
+    @property
+    def unremarkable(self) -> bool:
+        """It is a headless run that the call may have waited for, and nothing speaks against that."""
+        script, child = self.script, self.child
+        outlived = script.ended_at and not (self.detached or 0 < child.ended_at <= script.ended_at + SLACK)
+        stranger = not self.detached and descent.excludes(script, child)
+        return child.mode is Mode.HEADLESS and not (outlived or stranger or types_keys(script.command))
+
+    @property
+    def ends_with_call(self) -> bool:
+        """The more of the call a run fills, the less its end and its directory need to fit."""
+        script, child = self.script, self.child
+        if not (script.ended_at and child.ended_at) or self.detached:
+            return False
+        life, gap = child.ended_at - child.started_at, script.ended_at - child.ended_at
+        fit, fills = ending(script.ended_at, child), 2 * life >= script.ended_at - script.at
+        if self.place is Place.ELSEWHERE:
+            return fit is Ending.AT_ONCE and life >= LONG_RUN and child.started_at - script.at <= HANDOVER
+        return fit is Ending.AT_ONCE or (fills and 0 < gap <= min(life // 10, WRAP_UP))
+
+    def kinship(self, linked: Child, telling: bool) -> str:
+        child = self.child
+        if self.place < Place.UNKNOWN and locate(linked.directory, child.directory) is not Place.SAME:
+            return ""
+        if telling and (child.provider, child.prompt) == (linked.provider, linked.prompt):
+            return "a run with the same prompt is linked to the call"
+        apart = abs(child.started_at - linked.started_at)
+        earlier, later = sorted((child, linked), key=lambda run: run.started_at)
+        if apart <= (TOGETHER if 0 < earlier.ended_at < later.started_at else ALONGSIDE):
+            return f"a run that started within {duration(apart)} of it is linked to the call"
+        if child.ended_at - child.started_at >= LONG_RUN and 0 <= linked.started_at - child.ended_at <= HANDOVER:
+            return "a run that started as it ended is linked to the call"
+        return ""
+
+    def claim(self, reason: str) -> Claim:
+        script, child, sighting = self.script, self.child, self.sighting
+        named = sighting.named and not child.stands_in
+        grade = Grade(
+            Key.CHILD if named else Key.PROCESS if self.descends else Key.NONE,
+            real=self.shown or sighting.trace is Trace.AGENT,
+            prompt=self.worded,
+            answer=Echo.WHOLE if sighting.named and not named else sighting.echo,
+            directory=self.place,
+            timing=self.during + 1,
+            ending=Ending.APART if self.detached else ending(script.ended_at, child),
+        )
+        return Claim(
+            *(child.id, script.run_id, invocation_id_of(script.run_id, script.event_index, child.provider)),
+            *(script.event_index, Grade(*map(int, grade)), child.started_at),
+            turn=-script.at,  # Of two scripts around the same run, the inner one started it.
+            exclusive=False,
+            hidden=True,
+            confirmed=named or (self.descends and descent.proves(script.run_id, child)),
+            evidence=self._evidence(reason),
+        )
+
+    def refusal(self) -> str:
+        if self.objection:
+            return self.objection
+        if descent.excludes(self.script, self.child):
+            return descent.STRANGER
+        return "The command may hide a launch, but neither its output nor the circumstances point to the run."
+
+    def _quoted(self) -> str:
+        """Where the run's prompt stands, if it does. Keys that say little must be all of it, and just sent."""
+        script, child = self.script, self.child
+        wording = quoted_in(script.command, child.prompt)
+        if types_keys(script.command):
+            just_sent = child.started_at - max(script.ended_at, script.at) <= KEYSTROKES
+            if wording >= Wording.WITHIN and (self.telling or just_sent):
+                return "the keys that the call sent"
+        elif wording >= Wording.WITHIN and self.telling and not script.beside_launch:
+            return "the command"
+        in_source = self.telling and quoted_in(script.source, child.prompt) >= Wording.WITHIN
+        return "a file that the command uses, which the parent wrote or printed" if in_source else ""
+
+    def _objection(self) -> str:
+        script, child = self.script, self.child
+        if (script.provider, script.session_id) == (child.provider, child.session_id):
+            return "The run is in the launching session itself."
+        if not child.launchable:
+            return "The run is a built-in sub-agent, which no command starts."
+        lingers = (self.detached or self.typed) and child.started_at <= script.ended_at + LONG_WAIT
+        if child.started_by < script.at or not (self.during or lingers):
+            return "The run did not start while the command could have started it."
+        if self.typed:
+            return ""
+        if child.mode is Mode.INTERACTIVE or types_keys(script.command):
+            return "The call did not type this run's prompt."
+        if script.beside_launch and not runs_script(script.command):
+            return "The command runs no script that could hide another launch."
+        if not (self.sighting.named or self.answered or self.detached) and descent.excludes(script, child):
+            return descent.STRANGER
+        return ""
+
+    def _evidence(self, reason: str) -> str:
+        facts = [descent.describe(self.child)] if self.descends else []
+        if self.quoted:
+            facts.append(f"its prompt stands in {self.quoted}")
+        facts += describe(self.sighting)
+        if self.ends_with_call and not self.sighting.named:
+            facts.append("the call returned as it ended")
+        start = f"The run started {duration(self.child.started_at - self.script.at)} after a command"
+        return f"{start} that {'types into a terminal' if self.typed else 'may hide a launch'}; " + (
+            "; ".join(filter(None, [*facts, reason])) + "."
+        )

@@ -1,0 +1,193 @@
+"""Looks up a new run's ancestors once, while its process lives, and keeps what they show as a fact."""
+
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from math import inf
+from typing import NamedTuple
+
+from msgspec import DecodeError, msgpack
+
+from agentbar.daemon.agents.calls import COMMAND_LENGTH
+from agentbar.daemon.agents.pending import Call, CallMemory
+from agentbar.daemon.agents.registry import AGENTS
+from agentbar.daemon.derive.links.rules.descent import mark
+from agentbar.daemon.derive.links.rules.facts import MINUTE, Ancestry
+from agentbar.daemon.live.judge import Judge
+from agentbar.daemon.model import EventKind, Mode
+from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.sources.processes import START_TOLERANCE_MS
+from agentbar.daemon.sources.system import Process
+from agentbar.daemon.store.changes import Changes
+from agentbar.daemon.store.sql import ANY_OF, array
+from agentbar.daemon.store.texts import Texts
+
+ATTEMPTS = 4  # A pid file, or the parent's own record, may come a moment after the child's first line.
+RETRY_SECONDS = 0.4
+REMEMBERED = 2_000
+BACKGROUND_START_MS = 10_000  # From a background call to the start of its shell.
+
+_ADOPTERS = ("init", "systemd", "launchd")
+_NEW = f"""SELECT id, provider, session_id, mode, started_at FROM runs
+    WHERE id {ANY_OF} AND latest AND (open OR last_at > ?) AND (mode = 'headless' OR mode != 'subagent' AND number = 0)
+        AND NOT EXISTS (SELECT 1 FROM ancestry WHERE child = runs.id)"""
+
+
+class _Run(NamedTuple):
+    id: str
+    provider: str
+    session_id: str
+    mode: str
+    started_at: int
+
+
+class _Work(NamedTuple):
+    """A run of the ancestor's session, with its call if that is known."""
+
+    run_id: str = ""
+    event_index: int = -1
+    call_id: str = ""
+    at: int = 0
+    command: str = ""
+
+
+Fact = tuple[str, bytes, str, int, str, int, str]
+
+
+class AncestorLookup:
+    def __init__(self, db: sqlite3.Connection, runtime: Runtime, texts: Texts) -> None:
+        self._db, self._runtime, self._texts = db, runtime, texts
+        self._waiting: dict[_Run, int] = {}  # With the attempts that are left.
+        self._known: dict[str, None] = {}
+        self.due = inf
+        """The monotonic time at which to `look`."""
+
+    def notice(self, run_ids: Collection[str]) -> None:
+        """These runs have changed, and some may be new."""
+        unknown = [run_id for run_id in run_ids if run_id not in self._known]
+        if not unknown or not self._runtime.config.state.check_processes:
+            return
+        for row in self._db.execute(_NEW, (array(unknown), self._runtime.clock.now() - MINUTE)):
+            self._known[row[0]] = None
+            self._waiting[_Run(*row)], self.due = ATTEMPTS, 0
+            if len(self._known) > REMEMBERED:
+                del self._known[next(iter(self._known))]
+
+    def look(self) -> list[Fact]:
+        """Call it when the logs have been read, and `keep` what it finds."""
+        waiting, self._waiting, self.due = self._waiting, {}, inf
+        tree = _Tree(self._db, Judge(self._runtime), self._texts, self._runtime.clock.frozen_at is not None)
+        facts = []
+        try:
+            for run, attempts in waiting.items():
+                if found := tree.place(run):
+                    ancestry, work = found
+                    facts += [(run.id, msgpack.encode(ancestry), *work)] if ancestry != Ancestry() else []
+                elif attempts > 1:
+                    self._waiting[run], self.due = attempts - 1, time.monotonic() + RETRY_SECONDS
+        finally:
+            self._texts.close()
+        return facts
+
+    def keep(self, facts: list[Fact], changes: Changes) -> None:
+        kept = "WHERE EXISTS (SELECT 1 FROM runs WHERE id = ?1)"  # It may have been forgotten meanwhile.
+        self._db.executemany(f"INSERT OR IGNORE INTO ancestry SELECT ?, ?, ?, ?, ?, ?, ? {kept}", facts)
+        changes.runs.update(fact[0] for fact in facts)
+
+
+class _Tree:
+    """One look at the agents' processes."""
+
+    def __init__(self, db: sqlite3.Connection, judge: Judge, texts: Texts, copied: bool) -> None:
+        self._db, self._processes, self._texts, self._copied = db, judge.processes, texts, copied
+        self._pids = judge.pids()
+        self._sessions: dict[int, list[tuple[str, str]]] = defaultdict(list)
+        for session, pids in self._pids.items():
+            for pid in pids:
+                self._sessions[pid].append(session)
+
+    def place(self, run: _Run) -> tuple[Ancestry, _Work] | None:
+        """None if it is too early to tell."""
+        pids = self._pids.get((run.provider, run.session_id), [])
+        own = self._processes.get(pids[0]) if len(pids) == 1 else None
+        if own is None:
+            return None
+        if len(self._tops(own.pid)) > 1:
+            return Ancestry(), _Work()  # A shared server's ancestors are not those of its sessions.
+        line = [own, *self._processes.ancestors(own.pid)]
+        height = next((place for place, process in enumerate(line) if place and process.pid in self._sessions), 0)
+        apart = self._apart(run, line)
+        if not height or self._has_agent(line[1:height], run, line[height].pid):
+            return Ancestry(apart=apart), _Work()
+        holder, tops = line[height].pid, self._tops(line[height].pid)
+        if not tops:
+            return None
+        sessions = [session_id for _, session_id in self._sessions[holder]]
+        work = self._at_work(sessions, tops, line[height - 1].started_at, run)
+        if run.mode != Mode.HEADLESS and work.event_index < 0:
+            return Ancestry(), _Work()  # A person may work in a window that an agent once opened.
+        marks = tuple(sorted(map(mark, sessions)))
+        return Ancestry(marks, apart, len(tops) == 1, work.run_id, work.event_index), work
+
+    def _tops(self, pid: int) -> list[str]:
+        """The sessions that a process serves, but for sub-agents and those with no run yet."""
+        query = "SELECT 1 FROM runs WHERE session_id = ?2 AND +provider = ?1 AND +parent_session = '' LIMIT 1"
+        return [session[1] for session in self._sessions[pid] if self._db.execute(query, session).fetchone()]
+
+    def _apart(self, run: _Run, line: list[Process]) -> tuple[str, ...]:
+        """Only a process that was started for this run, and has not been adopted since, is proof against anyone."""
+        adopted = len(line) < 3 or any(process.name in _ADOPTERS for process in line[1:2])
+        fresh = abs(run.started_at - line[0].started_at) <= MINUTE
+        if self._copied or adopted or not fresh or run.mode != Mode.HEADLESS:
+            return ()
+        above = {process.pid for process in line}
+        others = (session for (_, session), pids in self._pids.items() if pids and above.isdisjoint(pids))
+        return tuple(sorted(map(mark, others)))
+
+    def _has_agent(self, between: list[Process], run: _Run, holder: int) -> bool:
+        """Whether an agent that leaves no pid stands between the two, and so is the nearer parent."""
+        ends = {run.provider, *(provider for provider, _ in self._sessions[holder])}
+        launchers = [launcher for name, agent in AGENTS.items() if name not in ends for launcher in agent.launchers]
+        programs = {name for launcher in launchers for name in launcher.names}
+        pids = {process.pid for process in between}
+        return bool(pids) and any(process.pid in pids for process in self._processes.running(programs))
+
+    def _at_work(self, sessions: list[str], tops: list[str], since: float, child: _Run) -> _Work:
+        """The call that began last before the process under the agent's own did, which was `since`."""
+        calls = [
+            (source_id, call_id, call)
+            for source_id, call_id, call in self._calls(sessions)
+            if call.searched and call.at <= since + START_TOLERANCE_MS
+            if not call.returned or since - call.at <= BACKGROUND_START_MS
+        ]
+        latest = max((call.at for *_, call in calls), default=0)
+        # Any session of a shared server, or any sub-agent, may have waited for approval and started it only now.
+        calls = [each for each in calls if latest - each[2].at <= START_TOLERANCE_MS or not each[2].returned]
+        if len(calls) == 1:
+            source_id, call_id, call = calls[0]
+            command = self._texts.read(source_id << 32, call.offset, EventKind.TOOL_CALL, None, call_id)
+            if command:
+                return _Work(call.run_id, call.event_index, call_id, call.at, command[:COMMAND_LENGTH])
+        if runs := {call.run_id for *_, call in calls}:
+            return _Work(runs.pop()) if len(runs) == 1 else _Work()
+        query = """SELECT id FROM runs WHERE session_id = ?
+            ORDER BY started_at <= ? DESC, started_at <= ? DESC, number DESC LIMIT 1"""
+        times = min(since + START_TOLERANCE_MS, child.started_at), child.started_at
+        return _Work(*self._db.execute(query, (tops[0], *times)).fetchone()) if len(tops) == 1 else _Work()
+
+    def _calls(self, sessions: list[str]) -> list[tuple[int, str, Call]]:
+        """The calls that are not over in these sessions and their sub-agents."""
+        runs = self._db.execute(
+            f"""SELECT id, copy_id >> 32 FROM runs WHERE session_id {ANY_OF} UNION
+            SELECT id, copy_id >> 32 FROM runs WHERE parent_session {ANY_OF} AND parent_session != '' AND open""",
+            (array(sessions),) * 2,
+        )
+        sources, calls = dict(runs), []
+        query = f"SELECT source_id, memory FROM bookmarks WHERE source_id {ANY_OF}"
+        for source_id, memory in self._db.execute(query, (array(set(sources.values())),)):
+            with suppress(DecodeError):  # The source is about to be read again.
+                pending = msgpack.decode(memory, type=CallMemory).calls
+                calls += [(source_id, call_id, call) for call_id, call in pending.items() if call.run_id in sources]
+        return calls
