@@ -13,7 +13,7 @@ from agentbar.daemon.store.sql import ANY_OF, array
 FROM_FORMAT_1 = (
     """INSERT INTO launches SELECT copy_id, id, call_number, run_id, kind, target, command, call_id, event_index, at,
     ended_at, failed, child_session, launch, 0, 0 FROM old_invocations WHERE call_number ORDER BY rowid""",
-    "INSERT INTO outputs SELECT *, at, at, NULL FROM old_outputs",
+    "INSERT INTO outputs SELECT *, at, at, x'' FROM old_outputs",
     "INSERT INTO sightings SELECT *, 0, 0, 0 FROM old_link_sightings",
 )
 
@@ -55,7 +55,7 @@ def store(db: sqlite3.Connection, source_id: int, batch: CallBatch, changes: Cha
     outputs = [
         (
             *(base + o.draft, o.event_index, o.offset, o.length, o.started_at, o.at, o.call_id, o.call_offset),
-            *(o.until, o.ended_at, o.setting and _encode(o.setting)),
+            *(o.until, o.ended_at, _encode(o.setting) if o.setting else b""),
         )
         for o in batch.outputs
     ]

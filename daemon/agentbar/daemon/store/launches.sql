@@ -35,7 +35,7 @@ CREATE TABLE outputs (
     call_offset INTEGER NOT NULL,
     until INTEGER NOT NULL,               -- the latest start of a run that it is searched for
     ended_at INTEGER NOT NULL,            -- of the call; 0 if its work went on
-    setting BLOB,                         -- agents.pending.Setting
+    setting BLOB NOT NULL,                -- agents.pending.Setting; empty for most
     PRIMARY KEY (copy_id, event_index, offset)
 );
 CREATE INDEX outputs_by_time ON outputs (started_at, until);

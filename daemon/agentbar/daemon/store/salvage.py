@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import json, msgpack
 
+from agentbar.daemon.agents.pending import Setting
+from agentbar.daemon.derive.links.rules.facts import Ancestry
 from agentbar.daemon.model import Launch, Session, Tail
 from agentbar.daemon.store import events, usage
 from agentbar.daemon.store.database import UNDECODABLE, open_for_writing
@@ -23,6 +25,8 @@ _CHECKS: dict[str, tuple[Callable[[Any], object], object]] = {  # How to decode 
     "sessions.session": (msgpack.Decoder(Session).decode, None),
     "usage.page": (usage.decode, None),
     "launches.launch": (msgpack.Decoder(Launch).decode, None),
+    "outputs.setting": (lambda packed: packed and msgpack.decode(packed, type=Setting), b""),
+    "ancestry.seen": (msgpack.Decoder(Ancestry).decode, None),
     "events.page": (events.decode, None),
 }
 

@@ -32,7 +32,7 @@ class _Output(NamedTuple):
     call_id: str
     call_offset: int
     run_id: str
-    setting: bytes | None
+    setting: bytes
 
 
 def _log_folders() -> Iterator[str]:
@@ -48,7 +48,7 @@ LOG_FOLDERS = tuple(_log_folders())
 _COLUMNS = """o.copy_id, o.event_index, o.offset, o.length, o.started_at, o.at, o.until, o.call_id, o.call_offset,
     c.run_id, o.setting"""
 _OPEN_AT_START = f"""r.id {AMONG} AND c.id = o.copy_id AND o.until >= r.started_at AND o.started_at <= {STARTED_BY}
-    AND r.mode != 'subagent' AND (r.mode != 'interactive' OR o.setting IS NOT NULL)"""
+    AND r.mode != 'subagent' AND (r.mode != 'interactive' OR o.setting != x'')"""
 _AROUND = f"""
     SELECT {_COLUMNS}, r.id FROM runs r CROSS JOIN outputs o CROSS JOIN copies c
     WHERE {_OPEN_AT_START} AND o.started_at >= r.started_at - {MINUTE} AND o.until - o.started_at <= {MINUTE}
