@@ -245,7 +245,7 @@ class Reading:
         self.events = [event for events in batch.events.values() for event in events]
         self.runs = [draft for draft in batch.drafts.values() if draft.run_id]
         self.prompts = [run.prompt for run in self.runs]
-        self.invocations = [invocation for _, invocation in batch.invocations]
+        self.invocations = [invocation for _, invocation, _ in batch.invocations]
         spent = [(usage.uncached, usage.cache_read, usage.cache_write, usage.output) for usage in batch.usage.values()]
         self.tokens = tuple(map(sum, zip(*spent, strict=True)))
 
