@@ -101,7 +101,7 @@ def test_setting_keeps_everything_or_goes_back_to_previews(world):
 
 
 def test_new_launcher_reaches_history_whose_logs_are_gone(world):
-    parent = ClaudeSession(world.home).prompt("Go").bash("ask-codex 'Review the cart module'")
+    parent = ClaudeSession(world.home).prompt("Go").bash("ask-codex < task.md")
     child = Rollout(parent.wait(1).clock, headless=True).prompt("Review the cart module").answer("Fine.").save(world)
     parent.wait(60).result("").answer("Done.")
     world.start(LATER)
