@@ -1,9 +1,10 @@
 import random
+import tracemalloc
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentbar.daemon.api.graph_nodes import to_messages
+from agentbar.daemon.api.graph_nodes import node_message
 from agentbar.daemon.model import (
     Confidence,
     Edge,
@@ -15,11 +16,13 @@ from agentbar.daemon.model import (
     Run,
     State,
     Tail,
+    Tool,
     Verdict,
     Wait,
 )
-from agentbar.daemon.trace.graph import RunTrace, lay_out
-from agentbar.daemon.trace.steps import LinkKind, NodeKind
+from agentbar.daemon.trace import sheets
+from agentbar.daemon.trace.graph import RunTrace, lay_out, lay_out_steps
+from agentbar.daemon.trace.steps import REACH, LinkKind, NodeKind
 from agentbar.v1 import agentbar_pb2 as pb
 
 
@@ -61,14 +64,19 @@ class Trace:
         edge = Edge(self.trace.run.id, name, invocation, Confidence.INFERRED, "")
         return Trace(name, start, state, edge, self.family).say(end)
 
-    def nodes(self):
-        return {node.id: node for node in lay_out(self.family).nodes}
+    def work(self, count):
+        for number in range(count):
+            self.call(2 + number).result(3 + number)
+        return self
 
-    def picture(self):
-        graph = lay_out(self.family)
-        letters = dict(zip(NodeKind, "PRE#?tmnw", strict=True))
+    def nodes(self, fold=False):
+        return {node.id: node for node in lay_out(self.family, fold).nodes()}
+
+    def picture(self, fold=False):
+        graph = lay_out(self.family, fold)
+        letters = dict(zip(NodeKind, "PRE#?tmnwF", strict=True))
         rows = [[" "] * graph.column_count for _ in range(graph.lane_count)]
-        for node in graph.nodes:
+        for node in graph.nodes():
             rows[node.lane][node.column] = letters[node.kind]
         return ["".join(row).rstrip() for row in rows]
 
@@ -188,8 +196,8 @@ def test_very_deep_and_very_wide_chains():
     assert lay_out(deep.family).lane_count == lay_out(wide.family).lane_count == 1_501
 
 
-@given(st.integers())
-def test_runs_never_overlap_and_links_lead_rightwards(seed):
+@given(st.integers(), st.booleans())
+def test_runs_never_overlap_and_links_lead_rightwards(seed, fold):
     chance = random.Random(seed)
     runs = [Trace()]
     for number in range(30):
@@ -198,10 +206,10 @@ def test_runs_never_overlap_and_links_lead_rightwards(seed):
             runs.append(parent.call(at).child(f"run{number}", at, at + chance.randrange(9), chance.choice(list(State))))
         else:
             parent.say(at)
-    graph = lay_out(runs[0].family)
-    nodes, owners = {node.id: node for node in graph.nodes}, {}
-    assert len(nodes) == len(graph.nodes)
-    for node in graph.nodes:
+    graph = lay_out(runs[0].family, fold)
+    nodes, owners = {node.id: node for node in graph.nodes()}, {}
+    assert len(nodes) == len(list(graph.nodes()))
+    for node in graph.nodes():
         assert node.column < graph.column_count and node.lane < graph.lane_count
         for column in range(nodes[node.run_id].column, node.column + 1):
             assert owners.setdefault((node.lane, column), node.run_id) == node.run_id
@@ -214,6 +222,90 @@ def test_runs_never_overlap_and_links_lead_rightwards(seed):
 def test_messages_carry_the_links_and_times():
     root = Trace().call(2)
     root.child("kid", 1_500, 1_600)
-    kid = next(node for node in to_messages(lay_out(root.family)) if node.id == "kid")
+    kid = node_message(root.nodes()["kid"])
     assert (kid.kind, kid.state, kid.time.ToMilliseconds()) == (pb.NODE_KIND_RUN, pb.STATE_COMPLETED, 1_500)
     assert [(link.kind, link.confidence) for link in kid.links] == [(pb.LINK_KIND_LAUNCH, pb.CONFIDENCE_INFERRED)]
+
+
+def test_a_return_says_where_it_merged():
+    root = Trace().call(2)
+    root.child("a", 3, 5)
+    root.child("b", 3, 5)
+    root.result(6).call(7).child("c", 8, 9)
+    root.result(10)
+    assert root.picture() == ["PR       E", "  RmE RmE", "  RmE"]
+    assert [(link.child_run_id, link.column) for link in root.nodes()["root:end"].links[1:]] == [
+        ("a", 5),
+        ("b", 5),
+        ("c", 9),
+    ]
+
+
+def test_routine_steps_fold_and_what_matters_stays_out():
+    root = Trace().work(5).call(9).result(9, failed=True).work(3).add(EventKind.APPROVAL_WAIT, 9).work(1).call(9)
+    root.child("kid", 10, 11)
+    root.result(12).say(13).call(13).result(14).say(15)
+    root.trace.events[1].tool = Tool.EDIT
+    assert root.picture(fold=True) == ["PRF#Fw#   FmE", "       RmE"]
+    node = node_message(root.nodes(fold=True)["root:1:fold"])
+    assert (node.count, node.detail, node.fold.edit_count, node.fold.duration.ToMilliseconds()) == (5, "5 Bash", 1, 5)
+
+
+def test_a_run_at_work_shows_its_latest_steps():
+    assert Trace(state=State.RUNNING).work(9).picture(fold=True) == ["PRF##"]
+
+
+@given(st.lists(st.sampled_from("ccctmrrfw"), max_size=40))
+def test_the_folds_hold_exactly_the_steps_that_they_replace(script):
+    root = Trace()
+    kinds = {"t": EventKind.THOUGHT, "m": EventKind.MESSAGE, "w": EventKind.APPROVAL_WAIT}
+    for at, letter in enumerate(script, 2):
+        if letter in kinds:
+            root.add(kinds[letter], at)
+        else:
+            root.call(at) if letter == "c" else root.result(at, failed=letter == "f")
+    opened = []
+    for node in root.nodes(fold=True).values():
+        if node.fold:
+            rest = RunTrace(root.trace.run, root.trace.verdict, root.trace.events[node.fold.first_event :], [], None)
+            inside = list(lay_out_steps(rest, node.fold.last_event).nodes())
+            assert len(inside) == node.count and all(step.state is not State.FAILED for step in inside)
+        opened += inside if node.fold else [node]
+    assert [(node.id, node.event_indexes) for node in opened] == [
+        (node.id, node.event_indexes) for node in root.nodes().values()
+    ]
+
+
+def test_a_launching_call_is_known_to_fail_however_late():
+    root = Trace().call(2, "launch")
+    root.child("kid", 3, 4)
+    for number in range(3 * REACH):
+        root.call(5, str(number))
+    root.result(6, "launch", failed=True)
+    assert root.nodes(fold=True)["kid"].launch_failed
+
+
+def test_a_page_may_start_at_any_node(monkeypatch):
+    monkeypatch.setattr(sheets, "SHEET_NODES", 3)
+    root = Trace().work(7).call(20)
+    root.child("kid", 21, 22).work(4)
+    graph = lay_out(root.family)
+    whole = list(graph.nodes())
+    assert all(list(graph.nodes(start)) == whole[start:] for start in range(len(whole) + 2))
+
+
+def test_memory_does_not_follow_a_runs_length():
+    def peak(calls):
+        root = Trace()
+        kinds = (EventKind.TOOL_CALL, EventKind.TOOL_RESULT)
+        root.trace.events = (
+            Event(n, kinds[n % 2], n, "Bash", f"call{n // 2}", f"make {n}", 9, False, 0) for n in range(2, 2 * calls)
+        )
+        tracemalloc.start()
+        try:
+            assert lay_out(root.family).column_count == calls + 2
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(10 * REACH) < 1.5 * peak(3 * REACH)

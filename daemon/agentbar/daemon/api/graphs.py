@@ -3,80 +3,95 @@
 import secrets
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
 
 from agentbar.daemon.agents.descriptor import Agent
 from agentbar.daemon.api import messages, paging
 from agentbar.daemon.api.answers import Answers
-from agentbar.daemon.api.graph_nodes import to_messages
-from agentbar.daemon.trace.graph import RunTrace, lay_out
+from agentbar.daemon.api.graph_nodes import node_message
+from agentbar.daemon.model import Event, Run
+from agentbar.daemon.state.chain import Chain
+from agentbar.daemon.trace.graph import Graph, RunTrace, lay_out, lay_out_steps
+from agentbar.daemon.trace.steps import REACH, Node, NodeKind
 from agentbar.v1 import agentbar_pb2 as pb
 
 MAX_PAGE_NODES = 2_000
 KEPT_SECONDS = 60
 KEPT_GRAPHS = 8
+KEPT_BYTES = 16 << 20  # But two are always kept, so that two readers of huge graphs do not undo each other.
 
 
 class GraphExpiredError(Exception):
     pass
 
 
+class _Snapshot(NamedTuple):
+    graph: Graph
+    chain: Chain
+
+
 class Graphs:
     def __init__(self, providers: Mapping[str, Agent]) -> None:
         self._providers = providers
-        self._kept: dict[str, tuple[float, pb.GetGraphResponse]] = {}
+        self._kept: dict[str, tuple[float, _Snapshot]] = {}
         self._lock = threading.Lock()
 
     def page(self, answers: Answers, request: pb.GetGraphRequest) -> pb.GetGraphResponse:
         start, key = paging.cursor(request.page_token, (0, secrets.token_hex(8)))
         size = paging.page_size(request.page_size, MAX_PAGE_NODES, MAX_PAGE_NODES)
-        whole = self._take(key) if request.page_token else self._lay_out(answers, request.run)
-        items = (((number + 1, key), whole.nodes[number]) for number in range(start, len(whole.nodes)))
-        nodes, token = paging.fill(items, size)
+        snapshot = self._take(key) if request.page_token else _lay_out(answers, request)
+        graph, chain = snapshot
+        runs = {run.id: run for run in chain.runs}
+
+        def message(node: Node) -> pb.GraphNode:
+            made = node_message(node)
+            if node.kind is NodeKind.RUN:
+                made.run.CopyFrom(answers.run_message(runs[node.run_id], chain, files=False))
+            return made
+
+        numbered = enumerate(graph.nodes(start), start + 1)
+        nodes, token = paging.fill((((number, key), message(node)) for number, node in numbered), size)
         if token:
-            self._keep(key, whole)
-        elif not start:
-            return whole
+            self._keep(key, snapshot)
         return pb.GetGraphResponse(
-            request=None if start else whole.request,
+            request=None if start else messages.request_message(chain, self._providers),
             nodes=nodes,
-            column_count=whole.column_count,
-            lane_count=whole.lane_count,
+            column_count=graph.column_count,
+            lane_count=graph.lane_count,
             next_page_token=token,
         )
 
-    def _lay_out(self, answers: Answers, reference: str) -> pb.GetGraphResponse:
-        _, chain = answers.find(reference)
-        queries, runs = answers.queries, {run.id: run for run in chain.runs}
-        traces = [
-            RunTrace(
-                run,
-                chain.verdicts[run.id],
-                list(queries.events(run.copy_id)),
-                queries.invocations_of(run.id),
-                run.origin.edge if run.origin else None,
-            )
-            for run in chain.runs
-        ]
-        graph = lay_out(traces)
-        nodes = to_messages(graph)
-        for node in nodes:
-            if node.kind == pb.NODE_KIND_RUN:
-                run = runs[node.run_id]
-                node.run.CopyFrom(messages.run_message(run, chain.verdicts[run.id], self._providers, files=False))
-        request = messages.request_message(chain, self._providers)
-        return pb.GetGraphResponse(
-            request=request, nodes=nodes, column_count=graph.column_count, lane_count=graph.lane_count
-        )
-
-    def _take(self, key: str) -> pb.GetGraphResponse:
+    def _take(self, key: str) -> _Snapshot:
         with self._lock:
             if key not in self._kept:
                 raise GraphExpiredError("This graph's pages have expired. Start again from the first.")
             return self._kept[key][1]
 
-    def _keep(self, key: str, whole: pb.GetGraphResponse) -> None:
+    def _keep(self, key: str, snapshot: _Snapshot) -> None:
         now = time.monotonic()
         with self._lock:
             others = [item for item in self._kept.items() if item[0] != key and now - item[1][0] < KEPT_SECONDS]
-            self._kept = dict([*others, (key, (now, whole))][-KEPT_GRAPHS:])
+            kept = [*others, (key, (now, snapshot))][-KEPT_GRAPHS:]
+            while len(kept) > 2 and sum(held.graph.size for _, (_, held) in kept) > KEPT_BYTES:
+                del kept[0]
+            self._kept = dict(kept)
+
+
+def _lay_out(answers: Answers, request: pb.GetGraphRequest) -> _Snapshot:
+    named, chain = answers.find(request.run)
+    queries = answers.queries
+
+    def events(run: Run, start: int = 0) -> Iterator[Event]:
+        yield from queries.events(run.copy_id, start)  # So that a run is read only when its turn comes.
+
+    def trace(run: Run) -> RunTrace:
+        edge = run.origin.edge if run.origin else None
+        return RunTrace(run, chain.verdicts[run.id], events(run), queries.invocations_of(run.id), edge)
+
+    if not request.HasField("inside"):
+        return _Snapshot(lay_out([trace(run) for run in chain.runs], request.fold), chain)
+    first, last = max(request.inside.first_event_index, 0), request.inside.last_event_index
+    with_results = islice(events(named, first), max(last - first, 0) + REACH)
+    return _Snapshot(lay_out_steps(RunTrace(named, chain.verdicts[named.id], with_results, [], None), last), chain)

@@ -2,28 +2,33 @@
 
 Each run is arranged with its descendants as a block, in coordinates of its own, from the deepest runs up.
 The blocks are then shifted into place from the root down, so no depth of nesting needs recursion.
+Steps stream from the events into compressed sheets, so a run of any length has only a few thousand in memory.
 """
 
 import heapq
 import sys
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Sequence
-
-from msgspec import Struct
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 
 from agentbar.daemon.model import LIVE_STATES, EventKind
-from agentbar.daemon.trace.steps import Link, LinkKind, Node, NodeKind, RunTrace, Steps, end_node, prompt_node, run_node
+from agentbar.daemon.trace.folds import folded
+from agentbar.daemon.trace.sheets import Graph, Lane
+from agentbar.daemon.trace.steps import (
+    REACH,
+    Link,
+    LinkKind,
+    Node,
+    NodeKind,
+    RunTrace,
+    Steps,
+    end_node,
+    prompt_node,
+    run_node,
+)
 
-__all__ = ["Graph", "RunTrace", "lay_out"]
+__all__ = ["Graph", "RunTrace", "lay_out", "lay_out_steps"]
 
 _TAKEN = sys.maxsize
-
-
-class Graph(Struct):
-    nodes: list[Node]  # Run by run, parents first.
-    column_count: int
-    lane_count: int
 
 
 class _Block:
@@ -33,13 +38,14 @@ class _Block:
         self.trace = trace
         self.head = run_node(trace)
         self.children: list[_Block] = []
-        self.nodes: list[Node] = []
+        self.nodes = Lane()
+        self.last = self.head
         self.column = self.lane = 0
         self.width = self.height = 1
 
-    def link(self, source: Node, kind: LinkKind) -> Link:
+    def link(self, source: Node, kind: LinkKind, column: int = 0) -> Link:
         edge = self.trace.edge
-        return Link(source.id, kind, self.trace.run.id, edge.confidence if edge else None)
+        return Link(source.id, kind, self.trace.run.id, edge.confidence if edge else None, column)
 
 
 class _Arrangement:
@@ -54,23 +60,23 @@ class _Arrangement:
         self._previous: _Block | None = None
 
     def step(self, node: Node) -> None:
-        nodes = self._block.nodes
+        block = self._block
         self._column += 1
         if node.kind is not NodeKind.APPROVAL_WAIT or node.state:  # A past one bears the time of its call's result.
             self._merge(node.at)
         node.column = self._column
-        if nodes:
-            node.links = [Link(nodes[-1].id, LinkKind.SEQUENCE), *self._returns]
+        if node.column:
+            node.links = [Link(block.last.id, LinkKind.SEQUENCE), *self._returns]
             self._returns.clear()
-        nodes.append(node)
-        self._block.width = max(self._block.width, node.column + 1)
+        block.nodes.add(node)
+        block.last, block.width = node, max(block.width, node.column + 1)
 
     def launch(self, child: _Block) -> None:
         block, run = self._block, child.trace.run
         self._merge(run.started_at)
         child.column = self._column + 1
         child.lane = self._take_lanes(child)
-        child.head.links.append(child.link(block.nodes[-1], LinkKind.LAUNCH))
+        child.head.links.append(child.link(block.last, LinkKind.LAUNCH))
         if child.trace.verdict.state not in LIVE_STATES:
             heapq.heappush(self._at_work, (run.tail.last_at, child.lane, child))
         block.width = max(block.width, child.column + child.width)
@@ -83,10 +89,10 @@ class _Arrangement:
         while self._at_work and self._at_work[0][0] <= at:
             ended.append(heapq.heappop(self._at_work)[2])
         for child in ended:
-            self._column = max(self._column, child.column + child.nodes[-1].column + 1)
-            if child.trace.has_ended:
-                self._returns.append(child.link(child.nodes[-1], LinkKind.RETURN))
+            self._column = max(self._column, child.column + child.last.column + 1)
         for child in ended:
+            if child.trace.has_ended:
+                self._returns.append(child.link(child.last, LinkKind.RETURN, self._column))
             self._mark(child.lane, child.height, max(self._column, child.column + child.width) + 1)
             self._previous = None
 
@@ -103,19 +109,29 @@ class _Arrangement:
         self._free_from[lane - 1 : lane - 1 + count] = [free_from] * count
 
 
-def lay_out(traces: Sequence[RunTrace]) -> Graph:
+def lay_out(traces: Sequence[RunTrace], fold: bool = False) -> Graph:
     """The graph of one request, given all its runs with the root first."""
     blocks = _parents_first(traces)
     for block in reversed(blocks):
-        _arrange(block)
+        _arrange(block, fold)
     for block in blocks:
-        for node in block.nodes:
-            node.column += block.column
-            node.lane = block.lane
+        block.nodes.place(block.column, block.lane)
         for child in block.children:
             child.column += block.column
             child.lane += block.lane
-    return Graph([node for block in blocks for node in block.nodes], blocks[0].width, blocks[0].height)
+    return Graph([block.nodes for block in blocks], blocks[0].width, blocks[0].height)
+
+
+def lay_out_steps(trace: RunTrace, last_event: int) -> Graph:
+    """The steps inside a fold, given its run's events from the fold's first."""
+    block, steps = _Block(trace), Steps(trace, matched=set())
+    arrangement = _Arrangement(block)
+    for node in _settled(filter(None, map(steps.add, trace.events))):
+        if node.event_indexes[0] > last_event:
+            break
+        arrangement.step(node)
+    block.nodes.seal()
+    return Graph([block.nodes], block.width, 1)
 
 
 def _parents_first(traces: Sequence[RunTrace]) -> list[_Block]:
@@ -130,35 +146,58 @@ def _parents_first(traces: Sequence[RunTrace]) -> list[_Block]:
     return blocks
 
 
-def _arrange(block: _Block) -> None:
+def _arrange(block: _Block, fold: bool) -> None:
     trace, arrangement = block.trace, _Arrangement(block)
-    launches = _launches(block)
+    children = {child.head.id: child for child in block.children}
     steps = Steps(trace, matched={child.head.invocation_id for child in block.children})
     if trace.edge is None:
         arrangement.step(prompt_node(trace))
     arrangement.step(block.head)
-    for event in trace.events:
-        if node := steps.add(event):
+    nodes = _settled(_in_order(block, steps))
+    for node in folded(nodes) if fold else nodes:
+        if node.kind is NodeKind.RUN:
+            arrangement.launch(children[node.id])
+        else:
             arrangement.step(node)
-        for child in launches.pop(event.index, ()):
-            child.head.event_indexes = steps.launching(child.head.invocation_id)
-            arrangement.launch(child)
-    for child in (child for children in launches.values() for child in children):
-        arrangement.launch(child)
-    if node := steps.live_wait() or end_node(trace):
-        arrangement.step(node)
-
-
-def _launches(block: _Block) -> dict[int, list[_Block]]:
-    """The children by the index of the event that they follow: the launching one or, with no invocation, by time."""
-    events = block.trace.events
-    calls = {invocation.id: invocation.event_index for invocation in block.trace.invocations}
-    launches = defaultdict(list)
+    block.nodes.seal()
     for child in block.children:
-        index = calls.get(child.head.invocation_id)
-        if index is None:
-            index = max(bisect_right(events, child.trace.run.started_at, key=lambda event: event.at) - 1, 0)
-        elif index + 1 < len(events) and events[index + 1].kind is EventKind.APPROVAL_WAIT:
-            index += 1  # An approval may be logged late, but it comes before the work that it allows.
-        launches[index].append(child)
-    return launches
+        child.head.launch_failed = steps.has_failed(child.head.invocation_id)
+
+
+def _in_order(block: _Block, steps: Steps) -> Iterator[Node]:
+    """A run's steps and its children's heads. A child follows its launching event or, with none, goes by time."""
+    calls = {invocation.id: invocation.event_index for invocation in block.trace.invocations}
+    launched: dict[int, list[Node]] = defaultdict(list)
+    for child in block.children:
+        launched[calls.get(child.head.invocation_id, -1)].append(child.head)
+    by_time = deque(launched.pop(-1, ()))
+    approved: list[Node] = []
+
+    def launch(heads: list[Node]) -> Iterator[Node]:
+        for head in sorted(heads, key=lambda head: (head.at, head.id)):
+            head.event_indexes = steps.launching(head.invocation_id)
+            yield head
+
+    for event in block.trace.events:
+        due, approved = approved + launched.pop(event.index - 1, []), []
+        if event.kind is EventKind.APPROVAL_WAIT:  # It may be logged late, but comes before the work that it allows.
+            due, approved = [], due
+        while by_time and event.index and by_time[0].at < event.at:
+            due.append(by_time.popleft())
+        if due:
+            yield from launch(due)
+        if node := steps.add(event):
+            yield node
+    yield from launch([*approved, *by_time, *(head for heads in launched.values() for head in heads)])
+    if node := steps.live_wait() or end_node(block.trace):
+        yield node
+
+
+def _settled(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Holds each node back while later events may still change it."""
+    held: deque[Node] = deque()
+    for node in nodes:
+        held.append(node)
+        if len(held) > REACH:
+            yield held.popleft()
+    yield from held

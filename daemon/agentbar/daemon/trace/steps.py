@@ -1,6 +1,8 @@
 """Turns one run's events into the nodes of its lane."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from enum import IntEnum, auto
 
 from msgspec import Struct
@@ -15,11 +17,15 @@ from agentbar.daemon.model import (
     InvocationKind,
     Run,
     State,
+    Tool,
     Verdict,
 )
 
 DETAIL_LENGTH = 160
 MAX_NODE_EVENTS = 1_000  # Keeps a page of nodes within a reply's size.
+REACH = 5_000  # How many steps back a result may still find its call. Earlier ones have left memory.
+
+_PATH = re.compile(r"~?/[^\n]{1,1000}")
 
 
 class NodeKind(IntEnum):
@@ -32,6 +38,7 @@ class NodeKind(IntEnum):
     MESSAGE = auto()
     SYSTEM_NOTE = auto()
     APPROVAL_WAIT = auto()
+    FOLD = auto()
 
 
 class LinkKind(IntEnum):
@@ -45,7 +52,7 @@ class RunTrace(Struct):
 
     run: Run
     verdict: Verdict
-    events: list[Event]
+    events: Iterable[Event]  # Read once.
     invocations: list[Invocation]
     edge: Edge | None  # From its parent.
 
@@ -54,14 +61,21 @@ class RunTrace(Struct):
         return self.verdict.state in (State.COMPLETED, State.FAILED, State.INTERRUPTED)
 
 
-class Link(Struct, gc=False):
+class Link(Struct, array_like=True, gc=False):
     from_node_id: str
     kind: LinkKind
     child_run_id: str = ""
     confidence: Confidence | None = None
+    column: int = 0  # Where a return has merged.
 
 
-class Node(Struct, gc=False):
+class Fold(Struct, array_like=True, gc=False):
+    first_event: int
+    last_event: int
+    edit_count: int
+
+
+class Node(Struct, array_like=True, gc=False):
     id: str
     kind: NodeKind
     run_id: str
@@ -75,6 +89,11 @@ class Node(Struct, gc=False):
     column: int = 0
     lane: int = 0
     links: list[Link] = []  # Those that end here.
+    until: int = 0  # The time of its last event.
+    tool: Tool | None = None
+    path: str = ""
+    launch_failed: bool = False
+    fold: Fold | None = None
 
 
 _TEXTS = {
@@ -117,6 +136,7 @@ class Steps:
             if call.id not in matched and call.kind is not InvocationKind.MENTION:
                 self._unmatched[call.event_index].append(call)
         self._calls: dict[str, Node] = {}
+        self._launching_calls: dict[int, Node] = {}
         self._last: Node | None = None
 
     def add(self, event: Event) -> Node | None:
@@ -124,7 +144,8 @@ class Steps:
         if event.kind is EventKind.TOOL_RESULT:
             self._answer(event)
         elif event.kind is EventKind.TOOL_CALL:
-            node = self._last = self._calls[event.call_id] = self._call(event)
+            node = self._last = self._call(event)
+            self._remember(event, node)
             if event.index not in self._replaced or event.index in self._unmatched:
                 return node
         elif event.kind in _TEXTS and event.index and event.index not in self._replaced:
@@ -135,6 +156,10 @@ class Steps:
         """Note that a child starts here, and return the indexes of the events that it replaces."""
         self._last = None
         return self._replaced[self._launched_at[invocation_id]] if invocation_id in self._launched_at else []
+
+    def has_failed(self, invocation_id: str) -> bool:
+        call = self._launching_calls.get(self._launched_at.get(invocation_id, -1))
+        return call is not None and call.state is State.FAILED
 
     def live_wait(self) -> Node | None:
         """A node for what the run waits for now, unless the log's own record of it is the last node."""
@@ -151,8 +176,18 @@ class Steps:
         )
 
     def _node(self, event: Event, kind: NodeKind, label: str) -> Node:
-        run_id = self._trace.run.id
-        return Node(f"{run_id}:{event.index}", kind, run_id, label, _line(event.preview), event.at, [event.index])
+        run_id, index = self._trace.run.id, event.index
+        return Node(f"{run_id}:{index}", kind, run_id, label, _line(event.preview), event.at, [index], until=event.at)
+
+    def _remember(self, event: Event, call: Node) -> None:
+        self._calls.pop(event.call_id, None)
+        self._calls[event.call_id] = call
+        if event.index in self._replaced:
+            self._launching_calls[event.index] = call
+        if len(self._calls) > 2 * REACH + len(self._launching_calls):
+            earlier = list(self._calls.items())
+            launching = (item for item in earlier[:-REACH] if item[1].event_indexes[0] in self._replaced)
+            self._calls = dict([*launching, *earlier[-REACH:]])
 
     def _text(self, event: Event) -> Node | None:
         kind, label = _TEXTS[event.kind]
@@ -168,6 +203,7 @@ class Steps:
     def _call(self, event: Event) -> Node:
         node = self._node(event, NodeKind.TOOL_CALL, _line(event.name) or "Tool")
         node.event_indexes = self._replaced.get(event.index, node.event_indexes)
+        node.tool, node.path = event.tool, _path(event)
         state = self._trace.verdict.state
         if state in LIVE_STATES and event.call_id in self._trace.run.tail.open_calls:
             node.state = state
@@ -182,6 +218,13 @@ class Steps:
             if len(call.event_indexes) < MAX_NODE_EVENTS:
                 call.event_indexes.append(result.index)
             call.state = State.FAILED if result.failed else State.COMPLETED
+            call.until, call.path = result.at, call.path or (result.edits[0].path if result.edits else "")
+
+
+def _path(call: Event) -> str:
+    if call.edits:
+        return call.edits[0].path
+    return call.text if call.tool is not Tool.SHELL and _PATH.fullmatch(call.text) else ""
 
 
 def _line(text: str) -> str:
