@@ -22,7 +22,7 @@ def browser(tmp_path_factory):
 @pytest.fixture
 def page(browser):
     """Fails the test on a script error, a breach of the content policy or a request beyond loopback."""
-    opened = browser.new_page(viewport={"width": 1600, "height": 1000})
+    opened = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
     faults = []
     opened.on("pageerror", lambda error: faults.append(error))
     opened.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -38,3 +38,15 @@ def page(browser):
 def bridge(world):
     with Bridge(world.client) as serving:
         yield serving
+
+
+@pytest.fixture
+def show(world, bridge, page):
+    """Starts the daemon, and opens the window on a session's latest run or else on the first request."""
+
+    def start_and_open(now=None, session=None):
+        world.start(now)
+        page.goto(bridge.url + (f"#{world.client.run(session.id).id}" if session else ""))
+        expect(page.locator("#canvas .node").first).to_be_visible()
+
+    return start_and_open

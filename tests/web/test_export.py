@@ -1,8 +1,14 @@
 import json
 from xml.etree import ElementTree
 
+import pytest
+from playwright.sync_api import expect
+
 from agentbar.clients.web.shapes import text_width, wrap
 from tests.support.claude import ClaudeSession
+from tests.web.driving import long_session, node, selected
+
+KEY = "sk-ant-" + "a1B2c3D4" * 12
 
 
 def test_svg_and_json_hold_the_whole_request_of_any_of_its_runs(world):
@@ -45,3 +51,60 @@ def test_labels_wrap_at_words_and_fit_their_width():
     assert wrap("make test and more words than fit", 75, 10, lines=2) == ["make test and", "more words t…"]
     for text in ("W" * 40, "世界" * 20, "src/shop/cart/totals.py"):
         assert all(text_width(line, 10) <= 70 for line in wrap(text, 70, 10, lines=2))
+
+
+def test_a_long_run_fits_two_screens_unless_it_is_unfolded(world):
+    session = long_session(world, 400, failing=(50, 180, 333)).answer("Done.")
+    world.start()
+    folded, whole = (
+        ElementTree.fromstring(world.ctl("graph", session.id, "--format", "svg", *flags).stdout)
+        for flags in ([], ["--unfold"])
+    )
+    assert int(folded.get("width")) < 2 * 1_000 < 400 * 100 < int(whole.get("width"))
+    assert {"129 steps", "step 180"} <= set(folded.itertext())
+    assert len(world.client.graph(session.id).nodes) == 404
+
+
+def test_the_dark_svg_has_a_visible_legend_and_its_heading_fits(world, page):
+    session = ClaudeSession(world.home).prompt("Rewrite ALL of the Checkout FLOW, mmm, and more " * 6).answer("Done.")
+    world.start()
+    world.ctl("graph", session.id, "-o", world.folder / "graph.svg")
+    page.emulate_media(color_scheme="dark")
+    page.goto((world.folder / "graph.svg").as_uri())
+    for line in page.locator(".line").all():
+        expect(line).to_have_css("stroke", "rgb(146, 155, 176)")
+    [agent] = [found for found in world.client.status().providers if found.provider == "claude"]
+    expect(page.locator(".band")).to_have_css("stroke", f"rgb{tuple(bytes.fromhex(agent.dark_color[1:]))}")
+    right = "text => text.getBoundingClientRect().right"
+    assert page.locator(".heading").evaluate(right) < page.locator(".paper").evaluate(right)
+
+
+@pytest.mark.parametrize("form", ["svg", "html"])
+def test_credentials_are_masked_and_counted_unless_kept(world, form):
+    session = long_session(world, 50, prompt=f"Deploy with {KEY}")
+    session.bash(f"curl -H 'x-api-key: {KEY}' host").result(f"using {KEY}").bash("ls").result()
+    session.call("Write", file_path="/work/shop/.env", content=f"KEY={KEY}").result()
+    session.bash("PGPASSWORD=swordfish psql").result("refused", error=True).answer(f"The key {KEY} works.")
+    world.start()
+    masked = world.ctl("graph", session.id, "--format", form)
+    assert "a1B2" not in masked.stdout and "swordfish" not in masked.stdout
+    assert "2 credentials masked" in masked.stderr and "2 credentials masked" in masked.stdout
+    kept = world.ctl("graph", session.id, "--format", form, "--keep-secrets")
+    assert "swordfish" in kept.stdout and "masked" not in kept.stderr
+
+
+def test_a_saved_page_folds_finds_and_shows_changes_with_no_daemon(world, page):
+    session = long_session(world, 30, failing=(9,)).edit("/work/shop/cart.py").answer("Done.")
+    world.start()
+    world.ctl("graph", session.id, "-o", world.folder / "graph.html")
+    world.stop()
+    page.goto((world.folder / "graph.html").as_uri())
+    node(page, "9 steps").click()
+    expect(node(page, "step 2")).to_be_visible()
+    page.fill("#find", "OUTPUT 25")
+    page.keyboard.press("Enter")
+    expect(selected(page)).to_contain_text("step 25")
+    page.click("#tab-changes")
+    expect(page.locator("#diffs ins")).to_have_text("+b")
+    page.click("#tab-timeline")
+    expect(page.locator("#timeline .run")).to_contain_text("tools")

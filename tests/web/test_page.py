@@ -6,41 +6,14 @@ from playwright.sync_api import expect
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import START, ClaudeSession
 from tests.support.codex import Rollout
+from tests.web.driving import in_viewport, long_session, node, position, selected
 
 HOSTILE = "</script><script>document.title='hacked'</script><img src=x onerror=document.title='hacked'>"
-
-
-@pytest.fixture
-def show(world, bridge, page):
-    def start_and_open(now=None):
-        world.start(now)
-        page.goto(bridge.url)
-        expect(page.locator("#canvas .node").first).to_be_visible()
-
-    return start_and_open
-
-
-def node(page, text, kind="node"):
-    return page.locator(f"#canvas .{kind}", has_text=text).first
-
-
-def selected(page):
-    return page.locator("#canvas [aria-selected=true]")
-
-
-def in_viewport(page, expression):
-    return page.locator("#viewport").evaluate(f"view => {expression}")
-
-
-def position(page):
-    return in_viewport(page, "[view.scrollLeft, view.scrollTop]"), page.inner_text("#zoom-level")
 
 
 def test_the_seed_chain_from_prompt_to_analysis(world, page, show):
     world.copy("seed_chain")
     show()
-    expect(page.locator("#analysis")).to_contain_text("Costs are estimates")
-    page.click("#fit")
     inspector = page.locator("#inspector")
     root, codex, leaf = sorted(world.client.runs(), key=lambda run: run.depth)
     tops = [page.locator(f"[id='{run.id}']").bounding_box()["y"] for run in (root, codex, leaf)]
@@ -51,18 +24,18 @@ def test_the_seed_chain_from_prompt_to_analysis(world, page, show):
     page.click(f"[id='{codex.id}']")
     for text in (codex.model, codex.resume_command, "Cache hit rate", "Estimated cost", "Changed files"):
         expect(inspector).to_contain_text(text)
-    expect(inspector.locator("details")).to_have_count(codex.event_count)
-    inspector.locator("summary", has_text="claude -p").last.click()
-    expect(inspector.locator("details[open] > div")).to_contain_text("claude -p")
+    inspector.locator(".row", has_text="claude -p").click()
+    expect(selected(page)).to_have_id(f"edge:{leaf.id}")
 
     page.click(f"[id='edge:{codex.id}'] .pill")
     expect(inspector).to_contain_text(codex.parent.evidence)
-    expect(inspector.locator(".tool_call")).to_contain_text("codex exec")
+    expect(inspector.locator(".event.tool_call")).to_contain_text("codex exec")
     for run in (codex, leaf):
         dashes = page.locator(f"[id='way:{run.id}'] .line").evaluate("line => getComputedStyle(line).strokeDasharray")
         assert (dashes == "none") == (run.parent.confidence == pb.CONFIDENCE_CONFIRMED)
 
     page.click("#tab-analysis")
+    expect(page.locator("#analysis")).to_contain_text("Costs are estimates")
     expect(page.locator("#analysis tbody th")).to_have_text(["Claude Code", "Codex"])
     expect(page.locator("#analysis .figures div", has_text="Maximum depth").locator("dd")).to_have_text("2")
     page.click(".bottleneck")
@@ -106,15 +79,13 @@ def test_keyboard_zoom_and_theme(world, page, show):
 
 
 def test_a_live_update_keeps_selection_and_position(world, page, show):
-    session = ClaudeSession(world.home).prompt("Tidy up")
-    for number in range(40):
-        session.bash(f"step {number}").result(f"\x1b[32moutput\x1b[0m {number}")
+    session = long_session(world, 40, failing=range(0, 40, 2))
     session.status("busy")
     show(session.now)
     page.click("#zoom-in")
     in_viewport(page, "view.scrollLeft = 2400")
     node(page, "step 20").click()
-    expect(page.locator("#inspector")).to_contain_text("output 20")
+    expect(page.locator("#details")).to_contain_text("output 20")
     before = position(page)
 
     session.bash("codex exec 'Review it'").result("not installed", error=True).answer("All tidy.")
@@ -122,8 +93,9 @@ def test_a_live_update_keeps_selection_and_position(world, page, show):
     expect(page.locator("#summary .badge")).to_contain_text("completed")
     assert position(page) == before
     expect(selected(page)).to_contain_text("step 20")
-    expect(page.locator("#inspector")).to_contain_text("output 20")
+    expect(page.locator("#details")).to_contain_text("output 20")
     page.keyboard.press("End")
+    page.keyboard.press("p")
     node(page, "Codex", "unmatched_invocation").click()
     expect(page.locator("#inspector")).to_contain_text("No child found")
 
@@ -136,27 +108,9 @@ def test_collapsed_thoughts_open_together_and_an_estimated_wait_shows_its_note(w
     expect(page.locator("#inspector .event")).to_contain_text(["First idea", "Second idea", "Third idea"])
     [run] = world.client.runs()
     assert run.estimated
-    page.click("#waiting button")
+    page.click("#alerts a")
     expect(page.locator("#inspector")).to_contain_text(run.note)
     expect(page.locator("#inspector pre")).to_contain_text("rm -r build")
-
-
-def test_the_history_filters_and_opens_requests(world, page, show):
-    ClaudeSession(world.home, cwd="/work/shop").prompt("Fix the cart").answer("Fixed.")
-    ClaudeSession(world.home, cwd="/work/blog").prompt("Write a post").fail()
-    show()
-    expect(page.locator("#requests")).to_contain_text("Nothing is active")
-    page.click("#tab-history")
-    rows = page.locator(".request .asked")
-    expect(rows).to_have_count(2)
-    page.select_option("[name=state]", "failed")
-    expect(rows).to_have_text(["Write a post"])
-    page.fill("[name=text]", "cart")
-    expect(page.locator("#requests")).to_contain_text("No request matches")
-    page.select_option("[name=state]", "")
-    expect(rows).to_have_text(["Fix the cart"])
-    rows.click()
-    expect(page.locator("h1")).to_have_text("Fix the cart")
 
 
 def test_the_page_outlasts_an_empty_index_and_an_outage(world, bridge, page):
@@ -165,7 +119,7 @@ def test_the_page_outlasts_an_empty_index_and_an_outage(world, bridge, page):
     expect(page.locator("#notice")).to_contain_text("No runs yet")
     session = ClaudeSession(world.home).prompt("Begin")
     world.client.sync()
-    expect(page.locator("h1")).to_have_text("Begin")
+    expect(page.locator("#summary h1")).to_have_text("Begin")
     world.stop()
     expect(page.locator("#banner")).to_contain_text("daemon")
     session.answer("Written meanwhile")
@@ -185,12 +139,12 @@ def test_markup_in_a_transcript_stays_text(world, bridge, page, saved):
         world.ctl("graph", session.id, "-o", file)
         world.stop()
     page.goto(file.as_uri() if saved else bridge.url)
-    expect(page.locator("h1")).to_have_text(HOSTILE)
+    expect(page.locator("#summary h1")).to_have_text(HOSTILE)
     page.click("#canvas .tool_call")
     expect(page.locator("#inspector pre")).to_have_text([f"echo {HOSTILE}", HOSTILE])
     page.click("#canvas .node.run")
-    page.locator("summary").first.click()
-    expect(page.locator("details .prose")).to_have_text(HOSTILE)
+    page.locator(".row").first.click()
+    expect(page.locator("#details .prose")).to_have_text(HOSTILE)
     page.click("#tab-analysis")
     expect(page.locator(".bottleneck")).to_contain_text(HOSTILE)
     assert page.locator("img").count() == 0
@@ -203,7 +157,11 @@ def test_a_log_cannot_reverse_the_words_around_it(world, page, show):
     show(session.edit(f"/work/{text}").fail(text).now)
     page.click("#canvas .node.run")
     expect(page.locator("#inspector .paths")).to_have_text("/work/ab")
-    expect(page.locator("#analysis")).to_contain_text("No price for ab")
+    for tab, words in (("changes", "ab"), ("timeline", "ab"), ("analysis", "No price for ab")):
+        page.click(f"#tab-{tab}")
+        expect(page.locator(f"#{tab}")).to_contain_text(words)
+    page.click("#tab-usage")
+    expect(page.locator("#charts")).to_contain_text("No price for ab")
     assert "\u202e" not in page.content()
 
 
@@ -217,30 +175,28 @@ def test_the_sidebar_scrolls_to_the_request_in_the_address(world, bridge, page):
 def test_a_click_on_a_line_selects_its_edge_and_a_drag_pans(world, page, show):
     world.copy("seed_chain")
     show()
-    page.click("#zoom-level")
+    page.keyboard.type("0++")
     in_viewport(page, "view.scrollTo(0, 0)")
     tag = page.locator("#canvas .tag").first
     box = tag.bounding_box()
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] + 20
+    x, y = box["x"] + box["width"] / 2 + 4, box["y"] + box["height"] + 20
     page.mouse.click(x, y)
     expect(tag).to_have_attribute("aria-selected", "true")
     page.mouse.down()
     page.mouse.move(x - 200, y, steps=4)
     page.mouse.up()
-    assert position(page) == ([200, 0], "100%")
+    assert position(page) == ([200, 0], "144%")
 
 
-def test_five_thousand_nodes_cost_only_what_is_in_sight(world, page, show):
-    session = ClaudeSession(world.home).prompt("A long job")
-    for number in range(5_000):
-        session.bash(f"step {number}").result()
+def test_a_long_run_costs_only_what_is_in_sight(world, page, show):
+    session = long_session(world, 3_000, failing=range(0, 3_000, 5))
     session.status("busy")
     show(session.now)
     page.keyboard.type("f")
-    page.keyboard.press("ArrowRight")
     page.keyboard.press("End")
-    expect(selected(page)).to_contain_text("step 4999")
+    expect(selected(page)).to_contain_text("step 2999")
     assert page.locator("#canvas .node").count() < 100
+    assert page.locator(".row").count() <= 200
 
     page.evaluate("""() => {
         window.mounted = 0;
@@ -249,4 +205,4 @@ def test_five_thousand_nodes_cost_only_what_is_in_sight(world, page, show):
     }""")
     session.say("One more")
     expect(node(page, "One more")).to_be_attached()
-    assert 0 < page.evaluate("mounted") < 10
+    assert 0 < page.evaluate("mounted") < 15

@@ -1,9 +1,9 @@
 """Who the bridge answers, and how long it lives."""
 
 import os
-import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -12,8 +12,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from agentbar.clients.web.bridge import Bridge
 from tests.support.claude import ClaudeSession
-from tests.support.world import BIN, wait_for
+from tests.support.world import BIN
 
 
 def get(bridge, path, method="GET", **headers):
@@ -69,7 +70,7 @@ def test_another_user_cannot_redeem_a_ticket(bridge):
     assert get(bridge, ticket)[0] == 303
 
 
-def test_graph_opens_one_bridge_that_ends_with_its_last_tab(world, page):
+def test_graph_opens_one_bridge_that_is_still_there_on_going_back(world, page):
     session = ClaudeSession(world.home).prompt("Hello").answer("Hi.")
     world.start()
     opened, browser = world.folder / "opened", world.folder / "browser"
@@ -89,12 +90,24 @@ def test_graph_opens_one_bridge_that_ends_with_its_last_tab(world, page):
         assert record.stat().st_mode & 0o077 == 0
         page.goto(opened.read_text().strip())
         page.reload()
-        expect(page.locator("h1")).to_have_text("Hello")
+        expect(page.locator("#summary h1")).to_have_text("Hello")
         page.goto("about:blank")
-        wait_for(lambda: not listens(address.port), "the bridge to end")
-    except BaseException:
+        time.sleep(5)  # The absence is what is tested.
+        page.go_back()
+        expect(page.locator("#summary h1")).to_have_text("Hello")
+    finally:
         process.kill()
-        raise
+
+
+def test_a_bridge_ends_some_time_after_its_last_tab(world, page):
+    world.start()
+    with Bridge(world.client, linger_seconds=0.2) as bridge:
+        page.goto(bridge.url)
+        expect(page.locator("#notice")).to_contain_text("No runs yet")
+        page.goto("about:blank")
+        left = time.monotonic()
+        bridge.leases.wait_until_unused()
+        assert time.monotonic() - left < 60
 
 
 def test_the_demo_serves_its_graph_until_the_tab_closes(world, page):
@@ -105,11 +118,6 @@ def test_the_demo_serves_its_graph_until_the_tab_closes(world, page):
             page.goto(next(line.strip() for line in demo.stdout if line.startswith("http://127.0.0.1:")))
             expect(page.locator("#canvas .tag").first).to_be_visible()
             page.goto("about:blank")
-            assert demo.wait(30) == 0
+            assert demo.wait(60) == 0
         finally:
             demo.terminate()
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

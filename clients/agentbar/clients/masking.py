@@ -35,6 +35,7 @@ _CERTAIN = re.compile(
             r"hooks\.slack\.com/services/([\w/]+)",
             r"discord(?:app)?\.com/api/webhooks/([\w/-]+)",
             r"://[^\s/:@]{0,100}:([^\s/$][^\s/]{0,200})@",
+            r"://[^\s/:@]{1,100}:([^\s/$@\d][^\s/@]{3,200})\Z",
             r"(?i:\bauthorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:bearer|basic|token) )([\w+/=.~-]{4,})",
             rf"\bBearer {_HAS_DIGIT}([\w+/=.~-]{{8,}})",
             r"\bcurl\b[^\n|;]{0,300}? (?:-u|--user)[ =][\"']?[^\s:]{0,100}:([^\s\"'$][^\s\"']*)",

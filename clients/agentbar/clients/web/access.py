@@ -7,15 +7,15 @@ import time
 from pathlib import Path
 
 LEASE_SECONDS = 600.0  # Long enough for a throttled tab, or for a person to forward the port.
-RELOAD_SECONDS = 3.0
 _EXPECTED = ""  # The lease of a tab that has been asked to open.
 _SOCKET_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
 
 
 class Leases:
-    """Each open tab holds a lease, which it renews while it lives."""
+    """Each open tab holds a lease, which it renews while it lives. It lingers, because one that left may come back."""
 
-    def __init__(self) -> None:
+    def __init__(self, linger_seconds: float) -> None:
+        self._linger_seconds = linger_seconds
         self._changed = threading.Condition()
         self._expiries: dict[str, float] = {}
         self.expect()
@@ -30,7 +30,7 @@ class Leases:
             self._set(tab, LEASE_SECONDS)
 
     def release(self, tab: str) -> None:
-        self._set(tab, RELOAD_SECONDS)
+        self._set(tab, self._linger_seconds)
 
     def wait_until_unused(self) -> None:
         with self._changed:

@@ -3,6 +3,7 @@
 import json
 import secrets
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -11,8 +12,9 @@ from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl
 
 from agentbar.clients.client import AgentBarError, Client
+from agentbar.clients.jump import jump_to
 from agentbar.clients.web import page
-from agentbar.clients.web.access import Leases, Tickets
+from agentbar.clients.web.access import LEASE_SECONDS, Leases, Tickets
 from agentbar.clients.web.feed import Feed
 from agentbar.clients.web.questions import QUESTIONS
 
@@ -35,13 +37,13 @@ class Bridge(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, linger_seconds: float = LEASE_SECONDS) -> None:
         super().__init__((HOST, 0), _Handler)
         self.client = client
         self.token = secrets.token_urlsafe(24)
         self.port = self.server_address[1]
         self.url = f"http://{HOST}:{self.port}/{self.token}/"
-        self.leases = Leases()
+        self.leases = Leases(linger_seconds)
         self.tickets = Tickets()
         self.assets = page.assets()  # Read once, so that an upgrade cannot mix two releases.
         self.page = page.live_page()
@@ -89,11 +91,13 @@ class _Handler(BaseHTTPRequestHandler):
             case "GET", "":
                 self._reply(bridge.page, "text/html")
             case "GET", "feed":
-                self._feed(query.get("run", ""))
+                self._feed(query.get("run", ""), "only" in query)
             case "GET", _ if name in bridge.assets:
                 self._reply(bridge.assets[name], _CONTENT_TYPES[Path(name).suffix])
             case "GET", _ if name in QUESTIONS:
-                self._answer(name, query)
+                self._answer(QUESTIONS[name], query)
+            case "POST", "jump" if "run" in query:
+                self._answer(jump_to, {"run": query["run"]})
             case "POST", "ticket":
                 bridge.leases.expect()
                 self._reply(f"http://{HOST}:{bridge.port}/open/{bridge.tickets.issue()}")
@@ -103,20 +107,20 @@ class _Handler(BaseHTTPRequestHandler):
             case _:
                 self._reply("There is no such page.", status=HTTPStatus.NOT_FOUND)
 
-    def _answer(self, name: str, query: dict[str, str]) -> None:
+    def _answer(self, question: Callable[..., object], query: dict[str, str]) -> None:
         try:
-            answer = QUESTIONS[name](self.server.client, **query)
+            answer = question(self.server.client, **query)
         except AgentBarError as error:
             self._reply(str(error), status=HTTPStatus.BAD_GATEWAY)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             self._reply(str(error), status=HTTPStatus.BAD_REQUEST)
         else:
             self._reply(json.dumps(answer), "application/json")
 
-    def _feed(self, run: str) -> None:
+    def _feed(self, run: str, only_active: bool) -> None:
         self._start(HTTPStatus.OK, {"Content-Type": "text/event-stream"})
         self.wfile.write(b"retry: 1000\n\n")
-        with Feed(self.server.client.socket, run, self.wfile.write):
+        with Feed(self.server.client.socket, run, self.wfile.write, only_active):
             self.rfile.read(1)  # Returns when the page hangs up.
 
     def _reply(self, text: str, content_type: str = "text/plain", status: HTTPStatus = HTTPStatus.OK) -> None:

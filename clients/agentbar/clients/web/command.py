@@ -1,15 +1,12 @@
 """`agentbarctl graph`."""
 
-import json
 from pathlib import Path
 
 import click
 
-from agentbar.clients.client import Client
 from agentbar.clients.ctl import terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.options import run_argument
-from agentbar.clients.plain import to_plain
 
 _FORMATS = ("svg", "html", "json")
 
@@ -30,8 +27,16 @@ _FORMATS = ("svg", "html", "json")
     metavar="FILE",
     help="Write to FILE instead of standard output. Its extension is the default format.",
 )
+@click.option("--unfold", is_flag=True, help="Draw every step in the SVG or HTML, and fold no routine stretch.")
+@click.option(
+    "--keep-secrets",
+    is_flag=True,
+    help="Do not mask what looks like a key, token or password in the SVG or HTML. JSON is never masked.",
+)
 @click.pass_obj
-def graph(context: Context, run: str | None, form: str | None, output: Path | None) -> None:
+def graph(
+    context: Context, run: str | None, form: str | None, output: Path | None, unfold: bool, keep_secrets: bool
+) -> None:
     """Draw RUN's request in the browser, or as a file.
 
     With no RUN, the window shows the first request of the active view. Its address is printed too.
@@ -44,11 +49,17 @@ def graph(context: Context, run: str | None, form: str | None, output: Path | No
         raise click.UsageError(f"Say what to write with --format {'|'.join(_FORMATS)}.")
     if not run:
         raise click.UsageError("Name the RUN to write. `agentbarctl runs` lists them.")
-    document = f"{_render(context.connect(), run, form)}\n".encode()
+    from agentbar.clients.web.export import Export
+
+    export = Export(context.connect(), run, unfold=unfold, keep_secrets=keep_secrets)
+    render = {"svg": export.as_svg, "html": export.as_html, "json": export.as_json}[form]
+    document = f"{render()}\n".encode()
     if output:
         output.write_bytes(document)
     else:
         click.echo(document, nl=False)
+    if export.masked:
+        terminal.note(f"{export.masked}; --keep-secrets keeps them. Others may remain, so look before you share.")
 
 
 def _open(context: Context, run: str | None) -> None:
@@ -58,14 +69,3 @@ def _open(context: Context, run: str | None) -> None:
     click.echo(open_window(context.socket, client.run(run).id if run else ""))
     if not has_browser():
         terminal.note("There is no display. Open this address yourself, through `ssh -L` if this machine is remote.")
-
-
-def _render(client: Client, run: str, form: str) -> str:
-    from agentbar.clients.web import page, scene, svg
-
-    laid_out = client.graph(run)
-    if form == "svg":
-        return svg.to_svg(scene.draw(laid_out))
-    if form == "html":
-        return page.saved_page(client, laid_out)
-    return json.dumps({name: value for name, value in to_plain(laid_out).items() if name != "next_page_token"})

@@ -8,24 +8,28 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentbar.clients.client import AgentBarError, Client, DaemonUnavailableError
-from agentbar.clients.web import views
-from agentbar.clients.web.scene import Item, draw
+from agentbar.clients.web import agents, views
+from agentbar.clients.web.grid import Item
+from agentbar.clients.web.scene import draw, fetch
 
 RETRY_SECONDS = 1.0
+CHECK_SECONDS = 1.0
 
 
 class Feed:
-    """While entered, sends the active view and the run's graph at each change."""
+    """While entered, sends the active view and the run's graph at each change, and word of any other change."""
 
-    def __init__(self, socket: Path, run: str, write: Callable[[bytes], object]) -> None:
+    def __init__(self, socket: Path, run: str, write: Callable[[bytes], object], only_active: bool = False) -> None:
         self._client = Client(socket)  # Its own, because closing a client is what ends its streams.
         self._run = run
+        self._only_active = only_active
         self._write = write
         self._writing = threading.Lock()
         self._closed = threading.Event()
 
     def __enter__(self) -> None:
-        for watch in (self._watch_active, self._watch_graph) if self._run else (self._watch_active,):
+        watches = [self._watch_active, self._watch_index, *([self._watch_graph] if self._run else [])]
+        for watch in watches[:1] if self._only_active else watches:
             threading.Thread(target=self._keep, args=(watch,), daemon=True).start()
 
     def __exit__(self, *exception: object) -> None:
@@ -44,16 +48,32 @@ class Feed:
                     self._send("problem", str(error))
                 self._closed.wait(RETRY_SECONDS)
 
+    def _introduce(self) -> None:
+        self._client.status()
+        self._send("agents", agents.introduction())
+
     def _watch_active(self) -> None:
-        for view in self._client.watch(on_disconnect=lambda error: self._send("down", str(error))):
+        self._introduce()
+        for view in self._client.watch(on_disconnect=_give_up):
             self._send("active", views.active(view))
+
+    def _watch_index(self) -> None:
+        """The daemon streams only what is active, but its count of work also moves when old history changes."""
+        seen = None
+        while not self._closed.is_set():
+            began, status = time.monotonic(), self._client.status()
+            if (now := (status.pid, status.work.rows_written, status.run_count, status.edge_count)) != seen:
+                self._send("changed", None)
+            seen = now
+            self._closed.wait(max(CHECK_SECONDS, 20 * (time.monotonic() - began)))
 
     def _watch_graph(self) -> None:
         """The first message holds every item, and later ones only those that changed."""
         sent: dict[str, Item] = {}
-        for _ in self._client.watch_request(self._run):
+        self._introduce()
+        for _ in self._client.watch_request(self._run, on_disconnect=_give_up):
             began = time.monotonic()
-            scene = draw(self._client.graph(self._run))
+            scene = draw(fetch(self._client, self._run))
             items = {item["id"]: item for item in scene.items}
             changed = [item for item in scene.items if sent.get(item["id"]) != item]
             self._send("graph", scene._asdict() | {"items": changed, "ids": list(items)})
@@ -64,3 +84,8 @@ class Feed:
         message = f"event: {event}\ndata: {json.dumps(data)}\n\n".encode()
         with self._writing:
             self._write(message)
+
+
+def _give_up(error: DaemonUnavailableError) -> None:
+    """So that the page hears of it, and everything is sent anew once the daemon is back."""
+    raise error

@@ -8,10 +8,10 @@ from importlib.resources import files
 from string import Template
 
 from agentbar.clients import wording
-from agentbar.clients.client import Client
-from agentbar.clients.web import questions, views
-from agentbar.clients.web.scene import LAYERS, draw
+from agentbar.clients.web import views
+from agentbar.clients.web.grid import LAYERS
 from agentbar.clients.web.shapes import STATE_NAMES, legend
+from agentbar.clients.web.transcript import PAGE_EVENTS
 from agentbar.v1 import agentbar_pb2 as pb
 
 POLICY = "default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -28,26 +28,11 @@ def live_page() -> str:
     sheets = "".join(f'<link rel="stylesheet" href="{name}">' for name in assets() if name.endswith(".css"))
     states = {name: wording.state_label(pb.State.ValueType(value)) for value, name in STATE_NAMES.items()}
     head = f'{sheets}<script type="module" src="live.js"></script>'
-    return _fill(
-        "AgentBar",
-        head,
-        {"providers": {name: wording.provider_name(name) for name in wording.AGENTS}, "states": states},
-    )
+    return _fill("AgentBar", head, {"states": states})
 
 
-def saved_page(client: Client, graph: pb.GetGraphResponse) -> str:
-    """Holds the answers to all that the inspector and the Analysis pane may ask about this request."""
-    scene = draw(graph)
-    runs = [node.run_id for node in graph.nodes if node.kind == pb.NODE_KIND_RUN]
-    launchers = {node.run_id for node in graph.nodes if node.kind == pb.NODE_KIND_UNMATCHED_INVOCATION}
-    data = {
-        "scene": scene._asdict() | {"ids": [item["id"] for item in scene.items]},
-        "runs": {run: questions.run_details(client, run) for run in runs},
-        "events": {run: [views.event(event) for event in client.events(run, full_text=True)] for run in runs},
-        "launches": {run: questions.launches(client, run) for run in runs if run in launchers},
-        "analysis": questions.analysis(client, runs[0]),
-    }
-    return _fill(f"{scene.request['prompt'][:80]} · AgentBar", _inline_head(), data)
+def saved_page(title: str, answers: views.View) -> str:
+    return _fill(title, _inline_head(), answers)
 
 
 def _inline_head() -> str:
@@ -73,6 +58,7 @@ def _digest(text: str) -> str:
 
 def _fill(title: str, head: str, data: views.View) -> str:
     """With no `<` in the data, nothing in it can end its script element."""
-    embedded = json.dumps(data | {"layers": LAYERS, "legend": legend()}).replace("<", "\\u003c")
+    constants = {"layers": LAYERS, "legend": legend(), "pageEvents": PAGE_EVENTS}
+    embedded = json.dumps(data | constants).replace("<", "\\u003c")
     template = Template((_STATIC / "index.html").read_text("utf-8"))
     return template.substitute(title=html.escape(title), head=head, data=embedded)

@@ -2,25 +2,60 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from itertools import islice
 
 from agentbar.clients.client import Client
-from agentbar.clients.web import views
+from agentbar.clients.web import changes, scene, sessions, timeline, transcript, usage, views
+from agentbar.clients.web.transcript import PAGE_EVENTS
 from agentbar.v1 import agentbar_pb2 as pb
 
-HISTORY_PAGE = 50
+MAX_FOUND = 1_000
+
+
+def latest(client: Client) -> str:
+    return next((request.root.id for request in client.requests(page_size=1)), "")
 
 
 def run_details(client: Client, run: str) -> views.View:
     return views.run_details(client.run(run))
 
 
-def previews(client: Client, run: str, indexes: str) -> list[views.View]:
-    return [views.event(event) for event in client.events(run, indexes=_numbers(indexes))]
+def steps(client: Client, run: str, first: str, last: str) -> views.View:
+    inside = pb.Fold(first_event_index=int(first), last_event_index=int(last))
+    return scene.draw_steps(client.graph(run, inside=inside).nodes)
+
+
+def rows(client: Client, run: str, page: str) -> views.View:
+    """Results are looked for on the next page too. Their text is not needed, so the log is not read for them."""
+    whole, end = client.run(run), (int(page) + 1) * PAGE_EVENTS
+    events = {event.index: event for event in client.events(run, indexes=range(end - PAGE_EVENTS, end + PAGE_EVENTS))}
+    cut = [
+        index
+        for index, event in events.items()
+        if index < end
+        and event.kind != pb.EVENT_KIND_TOOL_RESULT
+        and (event.edit or event.text_length > len(event.preview))
+    ]
+    events |= {event.index: event for event in client.events(run, full_text=True, indexes=cut)} if cut else {}
+    found = transcript.rows(events.values(), whole.project)
+    return {"rows": [row for row in found if row["index"] < end], "eventCount": whole.event_count}
 
 
 def events(client: Client, run: str, indexes: str) -> list[views.View]:
-    return [views.event(event) for event in client.events(run, full_text=True, indexes=_numbers(indexes))]
+    numbers = [int(number) for number in indexes.split(",")]
+    return [transcript.card(event) for event in client.events(run, full_text=True, indexes=numbers)]
+
+
+def find(client: Client, run: str, text: str) -> views.View:
+    """The steps of the request whose tool, input or output holds the text, in any letter case."""
+    found: dict[str, int] = {}
+    wanted = text.casefold()
+    for member in client.runs(pb.Filter(request=run)):
+        for step, event in transcript.with_steps(client.events(member.id, full_text=True)):
+            if wanted in f"{event.name}\n{event.text}".casefold():
+                found.setdefault(transcript.step_id(member.id, step, event), event.time.ToMilliseconds())
+            if len(found) > MAX_FOUND:
+                break
+    return {"found": sorted(found, key=found.__getitem__)[:MAX_FOUND], "more": len(found) > MAX_FOUND}
 
 
 def launches(client: Client, run: str) -> dict[str, str]:
@@ -28,45 +63,40 @@ def launches(client: Client, run: str) -> dict[str, str]:
     return {found.invocation.id: found.summary for found in client.explain(run).invocations}
 
 
-def history(
-    client: Client,
-    pages: str = "1",
-    text: str = "",
-    project: str = "",
-    provider: str = "",
-    state: str = "",
-    days: str = "",
-) -> views.View:
-    where = _period(client, days)
-    where.text, where.project = text.strip(), project.strip()
-    where.providers.extend(provider.split())
-    where.states.extend(pb.State.Value(f"STATE_{name.upper()}") for name in state.split())
-    limit = int(pages) * HISTORY_PAGE
-    found = list(islice(client.requests(where, page_size=limit + 1), limit + 1))
-    return {"requests": [views.request(summary) for summary in found[:limit]], "more": len(found) > limit}
+def request_timeline(client: Client, run: str) -> views.View:
+    runs = {member.id: member for member in client.runs(pb.Filter(request=run))}
+    return timeline.draw(list(client.timelines(run)), runs)
+
+
+def changed_files(client: Client, run: str) -> list[views.View]:
+    return changes.files(client.edits(run, counts_only=True))
+
+
+def diffs(client: Client, run: str, path: str) -> list[views.View]:
+    return changes.diffs(client.edits(run), path)
 
 
 def analysis(client: Client, run: str = "", days: str = "") -> views.View:
-    return views.analysis(client.analyze(pb.Filter(request=run) if run else _period(client, days)))
-
-
-def _numbers(text: str) -> list[int]:
-    return [int(number) for number in text.split(",")]
-
-
-def _period(client: Client, days: str) -> pb.Filter:
-    """Counted back from the daemon's clock, which may be frozen."""
-    where = pb.Filter()
-    if days:
+    """Of a request, of so many days back from the daemon's clock, which may be frozen, or of `all` time."""
+    where = pb.Filter(request=run)
+    if not run and days != "all":
         where.since.FromDatetime(client.status().time.ToDatetime() - timedelta(days=int(days)))
-    return where
+    return views.analysis(client.analyze(where))
 
 
 QUESTIONS: dict[str, Callable[..., object]] = {
+    "latest": latest,
     "run": run_details,
-    "previews": previews,
+    "steps": steps,
+    "rows": rows,
     "events": events,
+    "find": find,
     "launches": launches,
-    "history": history,
+    "timeline": request_timeline,
+    "changes": changed_files,
+    "diffs": diffs,
     "analysis": analysis,
+    "history": sessions.sessions,
+    "prompts": sessions.prompts,
+    "usage": usage.usage,
 }

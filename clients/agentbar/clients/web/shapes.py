@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from agentbar.clients import wording
 from agentbar.clients.plain import enum_names
+from agentbar.clients.web import agents
 from agentbar.v1 import agentbar_pb2 as pb
 
 RUN_RADIUS = 17
 STATE_NAMES = enum_names(pb.State.DESCRIPTOR)
 
-_MONOGRAMS = {"claude": "CC", "codex": "Cx", "gemini": "Ge", "qwen": "Qw", "cursor": "Cu"}
 _EXCLAMATION = "M0-4v4M0 3.6v.1"
 _QUESTION = "M-2.4-2.2c0-3 4.8-3 4.8 0c0 1.6-2.4 1.6-2.4 3.2M0 4v.1"
 _STATE_SIGNS = {
@@ -53,10 +53,6 @@ def state_class(state: pb.State.ValueType) -> str:
     return f"state-{STATE_NAMES.get(state, 'none')}"
 
 
-def provider_class(provider: str) -> str:
-    return f"provider-{provider if provider in _MONOGRAMS else 'other'}"
-
-
 def shape(kind: pb.NodeKind.ValueType, state: pb.State.ValueType = pb.STATE_UNSPECIFIED, provider: str = "") -> Element:
     """Its outline says what it is. Its colour, and the sign within, say what state it is in."""
     classes, sign = f"shape {state_class(state)}", _STATE_SIGNS.get(state)
@@ -69,6 +65,8 @@ def shape(kind: pb.NodeKind.ValueType, state: pb.State.ValueType = pb.STATE_UNSP
             classes, body = f"{classes} solid", element("circle", "body", r=10)
         case pb.NODE_KIND_TOOL_CALL:
             body = _square(11)
+        case pb.NODE_KIND_FOLD:
+            return _fold()
         case pb.NODE_KIND_UNMATCHED_INVOCATION:
             classes, body, sign = f"{classes} unmatched", _square(12), _QUESTION
         case pb.NODE_KIND_APPROVAL_WAIT:
@@ -80,10 +78,14 @@ def shape(kind: pb.NodeKind.ValueType, state: pb.State.ValueType = pb.STATE_UNSP
     return element("g", classes, body, *([element("path", "sign", d=sign)] if sign else []))
 
 
-def pill(x: float, y: float, text: str) -> Element:
-    width = round(text_width(text, 10)) + 12
+def pill(x: float, y: float, text: str, classes: str = "") -> Element:
+    width = pill_width(text)
     box = element("rect", "", x=-width / 2, y=-8, width=width, height=16, rx=8)
-    return group("pill", x, y, box, element("text", "", text, y=3.5))
+    return group(f"pill {classes}".strip(), x, y, box, element("text", "", text, y=3.7))
+
+
+def pill_width(text: str) -> int:
+    return round(text_width(text, 11)) + 18
 
 
 def legend() -> list[list[tuple[Element, str]]]:
@@ -93,6 +95,7 @@ def legend() -> list[list[tuple[Element, str]]]:
         pb.NODE_KIND_RUN: "run",
         pb.NODE_KIND_END: "end",
         pb.NODE_KIND_TOOL_CALL: "tool call",
+        pb.NODE_KIND_FOLD: "folded steps",
         pb.NODE_KIND_UNMATCHED_INVOCATION: "no child found",
         pb.NODE_KIND_THOUGHT: "thought",
         pb.NODE_KIND_MESSAGE: "message",
@@ -106,7 +109,8 @@ def legend() -> list[list[tuple[Element, str]]]:
         pb.STATE_FAILED: "failed",
         pb.STATE_IDLE: "idle or interrupted",
     }
-    edges = [(element("path", f"line {name}", d="M-16 0h32"), f"{name} edge") for name in ("confirmed", "inferred")]
+    lines = {name: element("path", f"line {name} state-none", d="M-16 0h32") for name in ("confirmed", "inferred")}
+    edges = [(line, f"{name} edge") for name, line in lines.items()]
     return [
         [(shape(kind), name) for kind, name in kinds.items()],
         [(shape(pb.NODE_KIND_END, state), name) for state, name in states.items()] + edges,
@@ -128,7 +132,7 @@ def wrap(text: str, width: float, size: float, lines: int = 1) -> list[str]:
             return [*wrapped, rest[: _fitting(rest, width / size - _EMS["…"])].rstrip() + "…"]
         if (
             cut < len(rest)
-            and (gap := max(rest.rfind(" ", 0, cut + 1), *(rest.rfind(mark, 0, cut) + 1 for mark in "/_"))) > cut // 3
+            and (gap := max(rest.rfind(" ", 0, cut + 1), *(rest.rfind(mark, 0, cut) + 1 for mark in "/_-."))) > cut // 3
         ):
             cut = gap
         wrapped.append(rest[:cut])
@@ -156,12 +160,19 @@ def _square(half: int) -> Element:
     return element("rect", "body", x=-half, y=-half, width=2 * half, height=2 * half, rx=4)
 
 
+def _fold() -> Element:
+    """A stack of squares, with a plus that turns to a minus when it is open."""
+    behind = (group("", offset, -offset, _square(10)) for offset in (4, 0))
+    signs = element("path", "sign", d="M-4 0h8"), element("path", "sign upright", d="M0-4v8")
+    return element("g", "shape state-none", *behind, group("", -4, 4, _square(10), *signs))
+
+
 def _run(state: pb.State.ValueType, provider: str) -> Element:
     return element(
         "g",
-        f"shape run {provider_class(provider)}",
+        f"shape run agent {agents.css_class(provider)}",
         element("circle", "body", r=RUN_RADIUS),
-        element("text", "monogram", _MONOGRAMS.get(provider, ""), y=4.3),
+        element("text", "monogram", agents.monogram(provider), y=4.3),
         element("circle", "dot-rim", cx=12.5, cy=-12.5, r=6.5),
         element("circle", f"dot {state_class(state)}", cx=12.5, cy=-12.5, r=4),  # 6 points across.
     )

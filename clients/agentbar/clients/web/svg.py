@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from agentbar.clients.web import page
-from agentbar.clients.web.scene import LAYERS, MARGIN, Scene
+from agentbar.clients.web import agents, page
+from agentbar.clients.web.grid import LAYERS, MARGIN
+from agentbar.clients.web.scene import Scene
 from agentbar.clients.web.shapes import Element, element, group, legend, text_width, wrap
 
-_MIN_WIDTH = 820
-_HEADING_HEIGHT = 52
+_MIN_WIDTH = 900
+_HEADING_HEIGHT = 64
+_INDENT = MARGIN + 8
 _LEGEND_ROW = 24
 _NOT_XML = re.compile("[\ufffe\uffff]")  # The others are not printable, so a scene has none.
 
 
-def to_svg(scene: Scene) -> str:
+def to_svg(scene: Scene, remark: str = "") -> str:
     width = max(scene.width, _MIN_WIDTH)
-    height = _HEADING_HEIGHT + scene.height + len(legend()) * _LEGEND_ROW + MARGIN // 2
+    height = _HEADING_HEIGHT + scene.height + len(legend()) * _LEGEND_ROW + MARGIN
     items = sorted(scene.items, key=lambda item: LAYERS.index(item["layer"]))
     document = element(
         "svg",
@@ -24,9 +26,9 @@ def to_svg(scene: Scene) -> str:
         element("title", "", scene.request["prompt"]),
         element("style", "", _style()),
         element("rect", "paper", width=width, height=height),
-        _heading(scene, width - 2 * MARGIN),
+        _heading(scene, remark, width - 2 * _INDENT),
         group("", 0, _HEADING_HEIGHT, *(item["tree"] for item in items)),
-        group("", MARGIN + 4, _HEADING_HEIGHT + scene.height + 4, *_legend()),
+        group("", _INDENT, _HEADING_HEIGHT + scene.height + 12, *_legend()),
         xmlns="http://www.w3.org/2000/svg",
         width=width,
         height=height,
@@ -37,12 +39,18 @@ def to_svg(scene: Scene) -> str:
     return ElementTree.tostring(builder.close(), encoding="unicode")
 
 
-def _heading(scene: Scene, width: int) -> Element:
+def _heading(scene: Scene, remark: str, width: int) -> Element:
+    """Fonts differ, so a line that is nearly as long as the paper is told its length."""
     request = scene.request
     facts = (f"{name.lower()} {value}" for name, value in request["facts"].items())
-    summary = " · ".join((request["state"]["label"], request["runs"], *facts))
-    title = (element("text", "heading", line) for line in wrap(request["prompt"], width, 17))
-    return group("", MARGIN + 4, 36, *title, element("text", "key", summary, y=21))
+    summary = " · ".join(filter(None, (request["state"]["label"], request["runs"], remark, *facts)))
+    lines = []
+    for classes, text, size, y in (("heading", request["prompt"], 18, 0), ("key", summary, 12, 21)):
+        for line in wrap(text, width, size):
+            length = text_width(line, size)
+            fitted = {"textLength": f"{length * 0.95:.0f}", "lengthAdjust": "spacingAndGlyphs"}
+            lines.append(element("text", classes, line, y=y, **(fitted if length > width * 0.8 else {})))
+    return group("", _INDENT, 32, *lines)
 
 
 def _legend() -> Iterator[Element]:
@@ -61,6 +69,8 @@ def _style() -> str:
     light = dark = sheets["graph.css"]
     for name, by_day, by_night in colours:
         light, dark = light.replace(f"var({name})", by_day), dark.replace(f"var({name})", by_night)
+    for name, (by_day, by_night) in agents.colours().items():
+        light, dark = f"{light}.{name}{{color:{by_day}}}", f"{dark}.{name}{{color:{by_night}}}"
     return f"{light}@media (prefers-color-scheme: dark) {{{dark}}}"
 
 

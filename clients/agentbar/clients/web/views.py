@@ -3,18 +3,16 @@
 Log text is made printable here too: a mark that reverses text would also reverse the words beside it.
 """
 
-import re
+from pathlib import PurePath
 from typing import Any
 
 from agentbar.clients import money, wording
-from agentbar.clients.plain import enum_names, to_plain
-from agentbar.clients.web.shapes import provider_class, state_class
+from agentbar.clients.plain import enum_names
+from agentbar.clients.web.shapes import state_class
 from agentbar.clients.wording import printable
 from agentbar.v1 import agentbar_pb2 as pb
 
 View = dict[str, Any]
-
-_WITHIN_LINES = re.compile("[^\t\r\n]+")
 
 
 def state(value: pb.State.ValueType, estimated: bool = False, note: str = "") -> View:
@@ -28,10 +26,6 @@ def state(value: pb.State.ValueType, estimated: bool = False, note: str = "") ->
     }
 
 
-def provider(name: str) -> View:
-    return {"class": provider_class(name), "name": wording.provider_name(name)}
-
-
 def brief_facts(run: pb.Run) -> list[str]:
     """What is known of a run's length, usage and model, the most telling first."""
     usage = [money.cost(run.cost), f"{wording.tokens(run)} tokens"] if run.HasField("tokens") else []
@@ -41,7 +35,7 @@ def brief_facts(run: pb.Run) -> list[str]:
 def run_row(run: pb.Run) -> View:
     return {
         "id": run.id,
-        "provider": provider(run.provider),
+        "provider": printable(run.provider),
         "prompt": printable(run.prompt or run.title) or "(no prompt)",
         "state": state(run.state, run.estimated, run.note),
         "wait": wording.question(run.wait),
@@ -54,45 +48,49 @@ def run_details(run: pb.Run) -> View:
     facts = {
         "Model": printable(run.model) or wording.NOT_RECORDED,
         "Duration": _duration(run, run) or wording.NOT_RECORDED,
-        **_usage(run),
+        **usage_facts(run),
     }
     places = {
         "Title": run.title,
         "Project": run.project,
+        "Branch": run.branch,
         "Mode": enum_names(pb.Mode.DESCRIPTOR).get(run.mode),
         "Run": run.id,
         "Session": run.session_id,
         "Log": wording.log_path(run),
     }
+    within = run.project and f"{run.project}/"
     return run_row(run) | {
         "facts": facts,
         "tokens": _token_parts(run),
         "places": {name: printable(value) for name, value in places.items() if value},
-        "changedFiles": [printable(path) for path in run.changed_files],
+        "changedFiles": [printable(path.removeprefix(within)) for path in run.changed_files],
         "changedFileCount": run.changed_file_count,
         "eventCount": run.event_count,
+        "gone": run.source_missing,
+        "costNote": money.cost_caveats(pb.Totals(cost=run.cost)) if run.cost.borrowed_models else "",
         "resume": printable(run.resume_command),
     }
 
 
-def event(step: pb.Event) -> View:
-    text = _WITHIN_LINES.sub(lambda piece: printable(piece[0]), step.text)
-    preview = printable(step.preview) + ("…" if step.text_length > len(step.preview) + 1 else "")
-    return to_plain(step) | {"name": printable(step.name), "preview": preview, "text": text}
-
-
 def request(summary: pb.RequestSummary) -> View:
     root, totals = summary.root, summary.totals
+    facts = {"Duration": _duration(root, summary) or wording.NOT_RECORDED} | usage_facts(totals)
     return run_row(root) | {
         "state": state(summary.state, summary.estimated, summary.note),
         "wait": wording.question(summary.wait),
         "live": summary.state in wording.LIVE_STATES,
         "waitingRun": summary.wait.run_id,
         "project": printable(root.project),
-        "folder": wording.project_name(root),
+        "folder": printable(PurePath(root.repository).name) or wording.project_name(root),
+        "branch": printable(root.branch),
+        "title": printable(root.title),
+        "session": root.session_id,
+        "warnings": [printable(warning.message) for warning in summary.warnings],
+        "hasTerminal": root.session_open or summary.state in wording.LIVE_STATES,
         "time": summary.last_activity_at.ToMilliseconds(),
         "runs": wording.plural(totals.run_count, "run"),
-        "facts": {"Duration": _duration(root, summary) or wording.NOT_RECORDED} | _usage(totals),
+        "facts": {name: fact for name, fact in facts.items() if fact != wording.NOT_RECORDED or "cost" in name},
         "children": [run_row(child) for child in summary.children],
     }
 
@@ -105,7 +103,7 @@ def active(view: pb.ActiveView) -> View:
 def analysis(found: pb.AnalyzeResponse) -> View:
     health, slowest = found.health, found.bottleneck
     return {
-        "providers": [_totals(share.totals) | {"provider": provider(share.provider)} for share in found.providers],
+        "providers": [_totals(share.totals) | {"provider": printable(share.provider)} for share in found.providers],
         "total": _totals(found.totals),
         "caveats": money.cost_caveats(found.totals),
         "health": wording.health(health),
@@ -125,16 +123,22 @@ def _bottleneck(slowest: pb.Bottleneck) -> View:
 
 def _totals(totals: pb.Totals) -> View:
     parts = _token_parts(totals)
-    return {"facts": {"Runs": f"{totals.run_count:,}"} | _usage(totals), "tokens": parts, "size": sum(parts.values())}
+    return {
+        "facts": {"Runs": f"{totals.run_count:,}"} | usage_facts(totals),
+        "tokens": parts,
+        "size": sum(parts.values()),
+    }
 
 
 def _duration(first: pb.Run, whole: pb.Run | pb.RequestSummary) -> str:
     """Up to the latest record, which is a lower bound while the work goes on."""
+    if first.started_at == whole.last_activity_at:  # Some logs give one time for all their records.
+        return ""
     span = wording.span(first.started_at, whole.last_activity_at)
     return f"≥{span}" if span and whole.state in wording.LIVE_STATES else span
 
 
-def _usage(usage: pb.Run | pb.Totals) -> dict[str, str]:
+def usage_facts(usage: pb.Run | pb.Totals) -> dict[str, str]:
     return {
         "Tokens": wording.tokens(usage),
         "Cache hit rate": wording.cache_hit_rate(usage),

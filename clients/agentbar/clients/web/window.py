@@ -20,6 +20,7 @@ from agentbar.clients.web.bridge import Bridge
 from agentbar.v1 import location, release
 
 _TICKET_TIMEOUT_SECONDS = 5
+_FOREGROUND_LINGER_SECONDS = 20  # A person is waiting for the prompt.
 
 
 def open_window(socket: Path, run: str = "") -> str:
@@ -35,7 +36,7 @@ def open_window(socket: Path, run: str = "") -> str:
 
 def serve_window(client: Client, run: str = "") -> None:
     """Like `open_window`, but serve it from this process, and return when it is no longer used."""
-    with Bridge(client) as bridge:
+    with Bridge(client, _FOREGROUND_LINGER_SECONDS) as bridge:
         click.echo(_browse(bridge.url, run))
         bridge.leases.wait_until_unused()
 

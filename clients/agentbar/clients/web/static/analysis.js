@@ -1,7 +1,8 @@
 // The Analysis pane: usage by agent, graph health and the bottleneck.
 
+import { providerName } from "./agents.js";
 import { h } from "./dom.js";
-import { bar, empty, figures, providerName, section, tokenBar, tokenKey } from "./parts.js";
+import { bar, empty, figures, section, tokenBar, tokenKey } from "./parts.js";
 
 export function findings({ providers, total, caveats, health, warning, bottleneck }, goTo) {
   if (!providers.length) return h("div.empty", empty("No runs in this period", "Choose a longer one."));

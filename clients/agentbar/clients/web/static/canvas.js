@@ -4,116 +4,152 @@ import { byId, data, svg } from "./dom.js";
 
 const MIN_ZOOM = 0.35;
 const MAX_ZOOM = 2;
-const LEGIBLE_ZOOM = 0.44;
+const LEGIBLE_ZOOM = 0.8;
 const OVERSCAN = 300;
-const SCROLLBAR = 16;
-const CLEARANCE = 80;
+const CLEARANCE = 72;
 
-export class Canvas {
+/** Dispatches "moved" when another part of the scene comes into sight. */
+export class Canvas extends EventTarget {
   items = new Map();
   selected = null;
+  found = new Set();
   zoom = 1;
+  width = 0;
+  height = 0;
   #viewport = byId("viewport");
   #element = byId("canvas");
   #layers = new Map(data.layers.map((name) => [name, this.#element.appendChild(svg(["g", {}]))]));
   #mounted = new Map();
-  #width = 0;
-  #height = 0;
+  #hadSelection = false; // In sight, when last painted.
 
   constructor() {
-    this.#viewport.addEventListener("scroll", () => this.#paint());
-    new ResizeObserver(() => this.#paint()).observe(this.#viewport);
+    super();
+    this.#viewport.addEventListener("scroll", () => this.paint());
+    new ResizeObserver(() => this.#keepSelection()).observe(this.#viewport);
   }
 
-  /** `ids` names every item, and `items` holds those that may have changed. */
-  update({ width, height, items, ids }) {
-    const known = new Map([...this.items, ...items.map((item) => [item.id, item])]);
-    this.items = new Map(ids.map((id) => [id, known.get(id)]));
-    [this.#width, this.#height] = [width, height];
+  /** What is in sight, in the scene's units: left, top, right, bottom. */
+  get sight() {
+    const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.#viewport;
+    return [scrollLeft, scrollTop, scrollLeft + clientWidth, scrollTop + clientHeight].map((edge) => edge / this.zoom);
+  }
+
+  /** The selection, or else the first shape in sight, stays where it is on the screen. */
+  update(items, width, height) {
+    const [left, top] = this.sight;
+    const before = this.#selectionInSight() ?? [...this.items.values()].find((item) => this.#shows(item));
+    this.items = new Map(items.map((item) => [item.id, item]));
+    [this.width, this.height] = [width, height];
     this.#resize();
-    this.#paint();
+    const after = this.items.get(before?.id);
+    if (after) this.scrollTo(left + after.at[0] - before.at[0], top + after.at[1] - before.at[1]);
+    this.#keepSelection();
   }
 
   select(id) {
     this.selected = id;
     this.#viewport.setAttribute("aria-activedescendant", id ?? "");
-    this.#paint();
+    this.paint();
   }
 
-  /** Zooms around a point of the viewport, by default its middle. */
-  zoomTo(zoom, x = this.#viewport.clientWidth / 2, y = this.#viewport.clientHeight / 2) {
-    const { scrollLeft, scrollTop } = this.#viewport;
+  scrollTo(left, top) {
+    this.#viewport.scrollTo(left * this.zoom, top * this.zoom);
+  }
+
+  /** Zooms around a point of the viewport: by default the selection, or else the middle. */
+  zoomTo(zoom, point) {
+    const [left, top, right, bottom] = this.sight;
+    const selection = point ? null : this.#selectionInSight();
+    const [x, y] = point
+      ? [left + point[0] / this.zoom, top + point[1] / this.zoom]
+      : (selection?.at ?? [(left + right) / 2, (top + bottom) / 2]);
     const before = this.zoom;
     this.zoom = Math.min(MAX_ZOOM, Math.max(MIN_ZOOM, zoom));
     this.#resize();
-    const ratio = this.zoom / before;
-    this.#viewport.scrollTo((scrollLeft + x) * ratio - x, (scrollTop + y) * ratio - y);
+    this.scrollTo(x - ((x - left) * before) / this.zoom, y - ((y - top) * before) / this.zoom);
     byId("zoom-level").textContent = `${Math.round(this.zoom * 100)}%`;
-    this.#paint();
+    selection ? this.reveal(selection) : this.paint();
   }
 
   fit() {
-    const { offsetWidth, offsetHeight } = this.#viewport;
-    this.zoomTo(Math.min((offsetWidth - SCROLLBAR) / this.#width, (offsetHeight - SCROLLBAR) / this.#height));
+    const tallest = byId("stage").offsetHeight;
+    this.zoomTo(Math.min(1, (this.#viewport.offsetWidth - 1) / this.width, (tallest - 1) / this.height));
   }
 
-  /** The whole graph if that leaves it legible, and otherwise its beginning, or its live end, at actual size. */
-  begin(live) {
-    this.fit();
-    if (this.zoom > 1 || this.zoom < LEGIBLE_ZOOM) this.zoomTo(1);
-    this.#viewport.scrollTo(0, 0);
-    const stops = [...this.items.values()].filter((item) => item.at);
-    if (live) this.reveal(stops.reduce((last, stop) => (stop.at[0] > last.at[0] ? stop : last)));
+  /** The whole width if that is legible or nearly fits, and otherwise the beginning at actual size. */
+  begin() {
+    const fitting = (this.#viewport.offsetWidth - 1) / this.width;
+    this.zoomTo(fitting < LEGIBLE_ZOOM * 0.75 ? 1 : Math.min(1, Math.max(LEGIBLE_ZOOM, fitting)));
+    this.scrollTo(0, 0);
   }
 
   /** Scrolls no further than it takes to show the item. */
   reveal({ at }) {
-    const view = this.#viewport;
-    const nearest = (scroll, point, length) => {
-      const margin = Math.min(CLEARANCE * this.zoom, length / 2);
-      return Math.max(Math.min(scroll, point * this.zoom - margin), point * this.zoom + margin - length);
+    const [left, top, right, bottom] = this.sight;
+    const nearest = (start, end, point) => {
+      const margin = Math.min(CLEARANCE, (end - start) / 2);
+      return Math.max(Math.min(start, point - margin), point + margin - (end - start));
     };
-    view.scrollTo(nearest(view.scrollLeft, at[0], view.clientWidth), nearest(view.scrollTop, at[1], view.clientHeight));
-    this.#paint();
+    this.scrollTo(nearest(left, right, at[0]), nearest(top, bottom, at[1]));
+    this.paint();
+  }
+
+  paint() {
+    const sight = this.sight;
+    const [left, top, right, bottom] = sight.map((edge, side) => edge + (side < 2 ? -OVERSCAN : OVERSCAN));
+    const isNear = ({ box }) => box[0] < right && box[2] > left && box[1] < bottom && box[3] > top;
+    for (const [id, { tree, element }] of this.#mounted) {
+      const item = this.items.get(id);
+      if (item?.tree === tree && isNear(item)) continue;
+      element.remove();
+      this.#mounted.delete(id);
+    }
+    for (const item of this.items.values()) if (isNear(item)) this.#show(item, sight[0]);
+    this.#hadSelection = Boolean(this.#selectionInSight());
+    this.dispatchEvent(new Event("moved"));
+  }
+
+  #keepSelection() {
+    const selection = this.items.get(this.selected);
+    selection && this.#hadSelection && !this.#shows(selection, 20) ? this.reveal(selection) : this.paint();
+  }
+
+  #selectionInSight() {
+    const selection = this.items.get(this.selected);
+    return selection && this.#shows(selection) ? selection : null;
+  }
+
+  #shows({ at }, margin = 0) {
+    if (!at) return false;
+    const [left, top, right, bottom] = this.sight;
+    return at[0] > left + margin && at[0] < right - margin && at[1] > top + margin && at[1] < bottom - margin;
   }
 
   #resize() {
-    this.#element.setAttribute("viewBox", `0 0 ${this.#width} ${this.#height}`);
-    this.#element.setAttribute("width", this.#width * this.zoom);
-    this.#element.setAttribute("height", this.#height * this.zoom);
-  }
-
-  #paint() {
-    const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.#viewport;
-    const [left, top, right, bottom] = [scrollLeft, scrollTop, scrollLeft + clientWidth, scrollTop + clientHeight].map(
-      (edge, side) => (edge + (side < 2 ? -OVERSCAN : OVERSCAN)) / this.zoom,
-    );
-    const inSight = ({ box }) => box[0] < right && box[2] > left && box[1] < bottom && box[3] > top;
-    for (const [item, element] of this.#mounted) {
-      if (this.items.get(item.id) === item && inSight(item)) continue;
-      element.remove();
-      this.#mounted.delete(item);
-    }
-    for (const item of this.items.values()) {
-      if (inSight(item)) this.#show(item, scrollLeft / this.zoom);
-    }
+    this.#element.setAttribute("viewBox", `0 0 ${this.width} ${this.height}`);
+    this.#element.setAttribute("width", this.width * this.zoom);
+    this.#element.setAttribute("height", this.height * this.zoom);
+    byId("stage").style.setProperty("--drawing", `${Math.ceil(this.height * this.zoom)}px`);
   }
 
   #show(item, left) {
-    const element = this.#mounted.get(item) ?? this.#mount(item);
-    if (item.slide) {
-      element.setAttribute("transform", `translate(${Math.min(Math.max(left - item.box[0], 0), item.slide)})`);
-    }
-    const selected = element.classList.toggle("selected", (item.part_of ?? item.id) === this.selected);
-    if (item.subject && element.ariaSelected !== String(selected)) element.ariaSelected = selected;
+    const { element } = this.#mounted.get(item.id) ?? this.#mount(item);
+    const [dx, dy] = item.shift ?? [0, 0];
+    const slide = item.sticky ? Math.max(0, Math.min(left - item.box[0], item.box[2] - item.box[0] - item.sticky)) : 0;
+    const transform = `translate(${dx + slide} ${dy})`;
+    if (element.getAttribute("transform") !== transform) element.setAttribute("transform", transform);
+    const isSelected = element.classList.toggle("selected", (item.part_of ?? item.id) === this.selected);
+    element.classList.toggle("found", this.found.has(item.id));
+    if (item.subject && element.ariaSelected !== String(isSelected)) element.ariaSelected = isSelected;
+    if (item.subject?.kind === "fold") element.ariaExpanded = Boolean(item.isOpen);
   }
 
   #mount(item) {
-    const element = svg(item.slide ? ["g", {}, [item.tree]] : item.tree);
-    element.id = item.id;
+    const [, { class: classes = "", ...attributes }, children] = item.tree;
+    const element = svg(["g", { id: item.id, class: classes }, [[item.tree[0], attributes, children]]]);
     if (item.subject) element.role = "option";
     if (item.subject || item.part_of) element.dataset.selects = item.part_of ?? item.id;
-    this.#mounted.set(item, element);
-    return this.#layers.get(item.layer).appendChild(element);
+    this.#layers.get(item.layer).append(element);
+    return this.#mounted.set(item.id, { tree: item.tree, element }).get(item.id);
   }
 }

@@ -28,17 +28,15 @@ export function svg([tag, attributes, children = []]) {
   return element;
 }
 
-/** Fills an element from a promise, unless a later one has overtaken it, and keeps the keyboard's focus. */
-export function latestInto(element) {
-  let turn = 0;
-  return async (promise) => {
-    const mine = ++turn;
-    const focused = element.querySelector(":focus");
-    const content = await Promise.resolve(promise).catch((error) => h("p.callout.state-failed", error.message));
-    if (mine !== turn) return;
-    fill(element, content);
-    if (!focused || document.activeElement !== document.body) return;
-    const successor = [...element.querySelectorAll("a")].find((link) => link.href === focused.href);
-    (successor ?? focused).focus({ preventScroll: true });
-  };
-}
+let released = Promise.resolve();
+
+/** Updates wait for this: replacing what is being pressed would swallow the click. */
+export const buttonReleased = () => released;
+
+addEventListener("pointerdown", ({ button, target }) => {
+  if (button !== 0 || target.closest("select, input")) return;
+  released = new Promise((resolve) => {
+    for (const name of ["pointerup", "pointercancel"])
+      addEventListener(name, () => setTimeout(resolve), { once: true });
+  });
+});

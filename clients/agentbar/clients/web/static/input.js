@@ -15,31 +15,37 @@ const DISTANCES = {
   End: (dx, dy) => dy === 0 && -dx,
 };
 
-export function listen(canvas, { select, close, analyse }) {
+/** `keys` has further shortcuts. Keys that move belong to whichever list or pane has the focus. */
+export function listen(graph, select, keys) {
+  const { canvas } = graph;
   const viewport = byId("viewport");
   const zoomIn = () => canvas.zoomTo(canvas.zoom * ZOOM_STEP);
   const zoomOut = () => canvas.zoomTo(canvas.zoom / ZOOM_STEP);
   const actualSize = () => canvas.zoomTo(1);
   const fit = () => canvas.fit();
-  const shortcuts = { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: actualSize, f: fit, a: analyse, Escape: close };
+  const shortcuts = { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: actualSize, f: fit, ...keys };
   byId("zoom-in").onclick = zoomIn;
   byId("zoom-out").onclick = zoomOut;
   byId("zoom-level").onclick = actualSize;
   byId("fit").onclick = fit;
 
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-    if (event.key in DISTANCES && !event.target.closest(".pane")) {
-      event.preventDefault();
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, select")) return;
+    if (!viewport.offsetParent || (key === "Escape" && document.querySelector(":popover-open"))) return;
+    const shortcut = shortcuts[key] ?? shortcuts[key.toLowerCase()];
+    if (key in DISTANCES && !target.closest(".pane, #sidebar")) {
       viewport.focus();
-      const next = neighbour(canvas, DISTANCES[event.key]);
+      const next = neighbour(graph, DISTANCES[key]);
       if (next) select(next.id);
-    }
-    (shortcuts[event.key] ?? shortcuts[event.key.toLowerCase()])?.();
+    } else if ((key === "Enter" || key === " ") && !target.closest("a, button, .pane")) graph.toggle(canvas.selected);
+    else if (shortcut) shortcut();
+    else return;
+    event.preventDefault();
   });
-  viewport.addEventListener("click", (event) => {
-    const shape = event.target.closest("[data-selects]");
-    if (shape) select(shape.dataset.selects);
+  viewport.addEventListener("click", async (event) => {
+    const id = event.target.closest("[data-selects]")?.dataset.selects;
+    if (id && (await select(id))) graph.toggle(id);
   });
   viewport.addEventListener(
     "wheel",
@@ -48,7 +54,7 @@ export function listen(canvas, { select, close, analyse }) {
       event.preventDefault();
       const { left, top } = viewport.getBoundingClientRect();
       const notch = Math.max(-25, Math.min(25, event.deltaY));
-      canvas.zoomTo(canvas.zoom * Math.exp(-notch / 150), event.clientX - left, event.clientY - top);
+      canvas.zoomTo(canvas.zoom * Math.exp(-notch / 150), [event.clientX - left, event.clientY - top]);
     },
     { passive: false },
   );
@@ -70,10 +76,9 @@ export function onDrag(element, move) {
   });
 }
 
-function neighbour(canvas, distance) {
-  const stops = [...canvas.items.values()].filter((item) => item.at);
-  const from = canvas.items.get(canvas.selected);
-  if (!from) return stops[0];
+function neighbour({ stops, selection: from, canvas }, distance) {
+  if (!from && distance === DISTANCES.End) return stops.at(-1);
+  if (!from) return stops.find(({ at }) => distance === DISTANCES.Home || at[0] > canvas.sight[0]);
   let [best, least] = [null, Infinity];
   for (const stop of stops) {
     const far = distance(stop.at[0] - from.at[0], stop.at[1] - from.at[1]);

@@ -1,126 +1,109 @@
-// Shows what stands behind the selected shape.
+// The selected run's steps, beside what stands behind the selected shape.
 
-import { byId, h, latestInto } from "./dom.js";
-import { eventCard, eventRow } from "./events.js";
-import { code, empty, figures, providerName, section, stateBadge, stateNote, tokenBar, tokenKey } from "./parts.js";
+import { address } from "./address.js";
+import { agentName, providerName } from "./agents.js";
+import { byId, h } from "./dom.js";
+import { eventCard } from "./events.js";
+import { Pane } from "./pane.js";
+import { code, figures, section, stateBadge, stateNote, tokenBar, tokenKey } from "./parts.js";
+import { StepList } from "./steps.js";
 
-const ROWS_AT_ONCE = 200;
+const NO_ROWS = [0, -1];
 
 export class Inspector {
-  #show = latestInto(byId("inspector"));
+  #details = new Pane(byId("details"));
+  #steps;
   #source;
-  #select;
+  #actions;
   #item = null;
-  #kept = new Map(); // Elements by event index, so that an update leaves open what was opened.
-  #rowLimit = ROWS_AT_ONCE;
 
-  constructor(source, select) {
-    this.#source = source;
-    this.#select = select;
-    this.inspect(undefined);
+  /** The actions are `select` and `toggle`. */
+  constructor(source, actions) {
+    [this.#source, this.#actions] = [source, actions];
+    this.#steps = new StepList(source, actions.select);
+  }
+
+  clear() {
+    this.#item = null;
+    this.#steps.clear();
+    this.#details.say([]);
   }
 
   inspect(item) {
-    if (item === this.#item) return;
-    if (item?.id !== this.#item?.id) {
-      this.#kept = new Map();
-      this.#rowLimit = ROWS_AT_ONCE;
-      byId("inspector").scrollTop = 0;
-    }
+    const [before, { id, subject, isOpen }] = [this.#item, item];
     this.#item = item;
-    this.#show(this.#describe(item?.subject));
+    if (before?.id === id) this.#steps.refresh();
+    else this.#steps.show(subject.run, rowsOf(subject), before ? 0 : Number(address.get("row")));
+    if (before?.id === id && before.subject === subject && before.isOpen === isOpen) return;
+    const render = (answer) => (RENDERERS[subject.kind] ?? step)(answer, this.#actions);
+    this.#details.show(id, () => this.#load(item), render);
   }
 
-  #describe(subject) {
-    if (!subject) return h("div.empty", empty("Nothing selected", "Click a shape or an edge, or press an arrow key."));
-    if (subject.kind === "run" || subject.kind === "end") return this.#run(subject);
-    return subject.kind === "edge" ? this.#edge(subject) : this.#step(subject);
-  }
-
-  async #run({ run: id, kind, detail }) {
-    const kept = this.#kept;
-    const run = await this.#source.ask("run", { run: id });
-    const indexes = [...Array(Math.min(run.eventCount, this.#rowLimit)).keys()];
-    const rows = await this.#elements(kept, "previews", id, indexes, (event) => eventRow(this.#source, id, event));
-    const more = () => {
-      this.#rowLimit += ROWS_AT_ONCE;
-      this.#show(this.#describe(this.#item.subject));
-    };
-    const rest = run.eventCount - rows.length;
-    return [
-      h("h2", providerName(run.provider), stateBadge(run.state), h("span.subtitle", run.prompt)),
-      stateNote(run.state),
-      kind === "end" && detail !== run.state.note && detail && h(`p.callout.${run.state.class}`, detail),
-      run.wait && h(`p.callout.${run.state.class}`, run.wait),
-      h(
-        "div.columns",
-        h("div", runFacts(run)),
-        section(
-          `Events (${run.eventCount.toLocaleString()})`,
-          h("div.rows", rows),
-          rest > 0 && h("button.more", { onclick: more }, `Show more (${rest.toLocaleString()} left)`),
-        ),
-      ),
-    ];
-  }
-
-  async #edge(edge) {
-    const jump = (run, name) => h("button.link", { onclick: () => this.#select(run) }, name);
-    return [
-      h(
-        "h2",
-        edge.title,
-        h(`span.badge.${edge.confidence}`, edge.confidence),
-        jump(edge.run, "Parent"),
-        jump(edge.child, "Child"),
-      ),
-      h("p.callout", h("b", "Evidence: "), edge.evidence),
-      edge.ambiguous &&
-        h("p.callout.state-waiting_input", "Another match fitted equally well. The earliest was taken."),
-      await this.#cards(edge),
-    ];
-  }
-
-  async #step(step) {
-    const unmatched = step.kind === "unmatched_invocation";
-    const [cards, launches] = await Promise.all([
-      this.#cards(step),
-      unmatched && this.#source.ask("launches", { run: step.run }),
+  async #load({ id, subject, isOpen }) {
+    const { kind, run, events } = subject;
+    const ask = (question, given) => this.#source.ask(question, { run, ...given });
+    const isWhole = kind === "run" || kind === "end";
+    const [details, cards, launches] = await Promise.all([
+      ask("run"),
+      !isWhole && events.length ? ask("events", { indexes: events }) : [],
+      kind === "unmatched_invocation" && ask("launches"),
     ]);
-    const collapsed = !unmatched && step.kind !== "tool_call" && step.events.length > 1;
-    return [
-      h("h2", step.title, collapsed && ` ×${step.events.length}`, step.state && stateBadge(step.state)),
-      step.state && stateNote(step.state),
-      unmatched && h("p.callout", h("b", "No child found. "), launches[step.invocation]),
-      step.events.length ? cards : await this.#wait(step),
-    ];
-  }
-
-  async #wait(step) {
-    const run = await this.#source.ask("run", { run: step.run });
-    return [code(run.wait || step.detail), h("p.quiet", `Answer it in ${run.provider.name}.`)];
-  }
-
-  async #cards({ run, events, kind }) {
-    const cards = await this.#elements(this.#kept, "events", run, events, eventCard);
-    return h(["edge", "tool_call", "unmatched_invocation"].includes(kind) ? "div.columns" : "div", cards);
-  }
-
-  async #elements(kept, question, run, indexes, render) {
-    const wanted = indexes.filter((index) => !kept.has(index));
-    for (const event of wanted.length ? await this.#source.ask(question, { run, indexes: wanted }) : []) {
-      kept.set(event.index, render(event));
-    }
-    return indexes.map((index) => kept.get(index));
+    const { provider, wait, gone } = details; // The rest changes with every step, which would redraw what is being read.
+    return { ...subject, id, isOpen, cards, launches, run: isWhole ? details : { id: run, provider, wait, gone } };
   }
 }
 
-function runFacts(run) {
+function rowsOf({ kind, events, first, last }) {
+  if (kind === "fold") return [first, last];
+  if (kind === "run" || !events.length) return NO_ROWS;
+  return [events[0], ["thought", "message", "system_note"].includes(kind) ? events.at(-1) : events[0]];
+}
+
+const logGone = (run) => run.gone && h("p.callout", "Its log is gone. This is what AgentBar kept.");
+
+function step({ kind, title, detail, state, invocation, launches, cards, run }) {
+  const isCollapsed = !kind.match(/call|invocation/) && cards.length > 1;
+  return [
+    h("h2", title, isCollapsed && ` ×${cards.length}`, state && stateBadge(state)),
+    state && stateNote(state),
+    logGone(run),
+    launches && h("p.callout", h("b", "No child found. "), launches[invocation]),
+    cards.map(eventCard),
+    !cards.length && [code(run.wait || detail), h("p.quiet", `Answer it in ${agentName(run.provider)}.`)],
+  ];
+}
+
+function fold({ id, title, detail, contents, isOpen }, { toggle }) {
+  return [
+    h("h2", title, h("span.subtitle", detail), h("button.link", { onclick: () => toggle(id) }, isOpen ? "Fold" : "Open")),
+    section("Routine steps, none of which failed", h("p.prose", contents)),
+  ];
+}
+
+function edge({ title, confidence, evidence, ambiguous, failed, child, cards, run }, { select }) {
+  const jump = (id, name) => h("button.link", { onclick: () => select(id) }, name);
+  return [
+    h("h2", title, h(`span.badge.${confidence}`, confidence), jump(run.id, "Parent"), jump(child, "Child")),
+    failed && h("p.callout.state-failed", "✗ The call that launched it failed."),
+    h("p.callout", h("b", "Evidence: "), evidence),
+    ambiguous && h("p.callout.state-waiting_input", "Another match fitted equally well. The earliest was taken."),
+    logGone(run),
+    cards.map(eventCard),
+  ];
+}
+
+function whole({ kind, detail, run }) {
   const files = run.changedFiles.map((path) => h("li", path));
   const unlisted = run.changedFileCount - files.length;
   return [
+    h("h2", providerName(run.provider), stateBadge(run.state), h("span.subtitle", run.prompt)),
+    stateNote(run.state),
+    kind === "end" && detail !== run.state.note && detail && h(`p.callout.${run.state.class}`, detail),
+    run.wait && h(`p.callout.${run.state.class}`, run.wait),
+    logGone(run),
     figures(run.facts),
     "output" in run.tokens && [tokenBar(run.tokens), tokenKey(run.tokens)],
+    run.costNote && h("p.quiet.spaced", run.costNote),
     run.resume && section("Resume", code(run.resume)),
     section(
       `Changed files (${run.changedFileCount.toLocaleString()})`,
@@ -134,3 +117,5 @@ function runFacts(run) {
     ),
   ];
 }
+
+const RENDERERS = { run: whole, end: whole, edge, fold };

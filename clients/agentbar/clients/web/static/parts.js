@@ -7,14 +7,26 @@ const COPIED_MS = 1200;
 export const stateBadge = (state) =>
   h(`span.badge.${state.class}`, { title: state.note }, `${state.glyph} ${state.label}`);
 
-export const providerName = (provider) => h(`span.provider.${provider.class}`, provider.name);
-
 export const section = (title, ...content) => h("section", h("h3", title), content);
 
 export const empty = (title, advice) => [h("strong", title), h("p", advice)];
 
 export const stateNote = (state) =>
   state.note && h(`p.callout.${state.class}`, state.estimated && h("b", "Estimated: "), state.note);
+
+export const warning = (text) => h("p.warning", { title: text }, `⚠ ${text}`);
+
+export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** Sets styles through the object model, which the content policy allows. */
+export function styled(element, styles) {
+  for (const [name, value] of Object.entries(styles)) element.style.setProperty(name, value);
+  return element;
+}
+
+export const percent = (share) => `${share * 100}%`;
 
 export const figures = (facts) =>
   h(
@@ -23,16 +35,9 @@ export const figures = (facts) =>
   );
 
 export function bar(shares, width = 1) {
-  const element = h(
-    "div.bar",
-    shares.map(([share, title], position) => {
-      const part = h(`i.part-${position}`, { title, hidden: !share });
-      part.style.flexGrow = share;
-      return part;
-    }),
-  );
-  element.style.width = `${width * 100}%`;
-  return element;
+  const part = ([share, title], position) =>
+    styled(h(`i.part-${position}`, { title, hidden: !share }), { "flex-grow": share });
+  return styled(h("div.bar", shares.map(part)), { width: percent(width) });
 }
 
 export const tokenBar = (tokens, width) =>
@@ -60,6 +65,17 @@ export function code(text) {
   };
   return h("div.code", copy, h("pre", text));
 }
+
+const DIFF_LINES = { "+": "ins", "-": "del", "@": "span.hunk" };
+
+export const diff = (hunks) =>
+  h(
+    "pre.diff",
+    hunks
+      .replace(/\n$/, "")
+      .split("\n")
+      .map((line) => h(DIFF_LINES[line[0]] ?? "span", line === "@@" ? "⋯" : line || " ")),
+  );
 
 export const clock = (time) => (time ? new Date(time).toLocaleTimeString([], { hourCycle: "h23" }) : "");
 

@@ -1,119 +1,121 @@
-// The active view and the history.
+// The active view, the history, and the way to the usage view.
 
-import { byId, data, h, latestInto } from "./dom.js";
-import { empty, moment, providerName, stateBadge } from "./parts.js";
+import { address } from "./address.js";
+import { agents } from "./agents.js";
+import { byId, data, h } from "./dom.js";
+import { Pane } from "./pane.js";
+import { empty } from "./parts.js";
+import { requestRow, sessionRow } from "./rows.js";
+import { showUsage } from "./usage.js";
 
+const TABS = ["active", "history", "usage"];
 const TYPING_MS = 150;
-const MAX_CHILDREN = 6;
-const MAX_INDENT = 4;
+const DAY_MS = 86_400_000;
 
 export class Sidebar {
-  #show = latestInto(byId("requests"));
+  #element = byId("requests");
+  #list = new Pane(this.#element);
   #filters = byId("filters");
-  #source;
+  #bridge;
   #active = null;
-  #current = "";
-  #pages = 1;
+  #current = null;
+  #isRestoring = true; // The list has yet to scroll to where the address says.
   #timer;
 
-  constructor(source) {
-    this.#source = source;
-    for (const [name, choices] of [
-      ["provider", data.providers],
-      ["state", data.states],
-    ]) {
-      this.#filters.elements[name].append(...Object.entries(choices).map(([value, label]) => new Option(label, value)));
-    }
+  constructor(bridge) {
+    this.#bridge = bridge;
+    this.#filters.elements.state.append(...Object.entries(data.states).map(([id, name]) => new Option(name, id)));
     this.#filters.onsubmit = (event) => event.preventDefault();
     this.#filters.oninput = () => {
-      this.#pages = 1;
+      address.set({ ...Object.fromEntries(new FormData(this.#filters)), pages: "", list: "" });
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#render(), TYPING_MS);
     };
-    byId("tab-active").onclick = () => this.#openHistory(false);
-    byId("tab-history").onclick = () => this.#openHistory(true);
+    this.#element.onscroll = () => this.#isRestoring || address.set({ list: Math.round(this.#element.scrollTop) });
+    for (const name of TABS) byId(`tab-${name}`).onclick = () => this.#open(name);
     byId("menu").onclick = () => document.body.classList.toggle("sidebar-toggled");
     byId("sidebar").hidden = byId("menu").hidden = false;
+    address.watch(() => this.#followAddress());
+  }
+
+  listAgents() {
+    const menu = this.#filters.elements.provider;
+    menu.replaceChildren(menu.options[0], ...Object.entries(agents).map(([id, { name }]) => new Option(name, id)));
+    menu.value = address.get("provider");
   }
 
   update(active) {
-    const isFirst = !this.#active;
     this.#active = active;
-    this.#render().then(() => isFirst && this.#revealCurrent());
-  }
-
-  mark(request) {
-    if (request === this.#current) return;
-    this.#current = request;
-    for (const row of byId("requests").querySelectorAll(".request")) {
-      row.classList.toggle("current", row.firstChild.hash === `#${request}`);
-    }
-    this.#revealCurrent();
-  }
-
-  #openHistory(open) {
-    this.#filters.hidden = !open;
-    byId("tab-active").setAttribute("aria-selected", !open);
-    byId("tab-history").setAttribute("aria-selected", open);
     this.#render();
   }
 
-  #revealCurrent() {
-    byId("requests").querySelector(".current")?.scrollIntoView({ block: "nearest" });
+  mark(request) {
+    if (request?.id === this.#current?.id) return;
+    this.#current = request;
+    this.#markCurrent(!address.get("list"));
+  }
+
+  #followAddress() {
+    if (matchMedia("(width < 900px)").matches) document.body.classList.remove("sidebar-toggled");
+    for (const field of this.#filters.elements) field.value = address.get(field.name);
+    this.#isRestoring = true;
+    this.#render();
+    if (this.#element.firstChild) this.#element.scrollTop = Number(address.get("list"));
+  }
+
+  #open(tab) {
+    address.set({ tab: tab === "active" ? "" : tab, list: "" });
+    this.#render();
   }
 
   #render() {
-    return this.#show(this.#filters.hidden ? this.#activeRows() : this.#historyRows());
+    const tab = address.get("tab") || "active";
+    for (const name of TABS) byId(`tab-${name}`).setAttribute("aria-selected", name === tab);
+    this.#filters.hidden = tab !== "history";
+    document.body.classList.toggle("usage", tab === "usage");
+    if (!this.#active) return;
+    if (tab === "usage") showUsage(this.#bridge);
+    const [key, load, render] = tab === "history" ? this.#history() : this.#activeView();
+    this.#isRestoring &&= key !== this.#element.dataset.key;
+    this.#element.dataset.key = key;
+    this.#list.show(key, load, render, (isFirst) => {
+      if (isFirst) this.#element.scrollTop = Number(address.get("list"));
+      this.#markCurrent(isFirst && !address.get("list"));
+      this.#isRestoring = false;
+    });
   }
 
-  #activeRows() {
-    if (!this.#active) return [];
-    const { requests } = this.#active;
-    if (requests.length) return requests.map((request) => this.#row(request, request.children));
-    return h("div.empty", empty("Nothing is active", "Recent requests appear here. Older ones are under History."));
+  #markCurrent(reveal) {
+    for (const row of this.#element.querySelectorAll(".request")) {
+      const { request, session } = row.dataset;
+      const isCurrent = Boolean(this.#current) && (request === this.#current.id || session === this.#current.session);
+      if (row.classList.toggle("current", isCurrent) && reveal) row.scrollIntoView({ block: "nearest" });
+    }
   }
 
-  async #historyRows() {
-    const filters = Object.fromEntries(new FormData(this.#filters));
-    const { requests, more } = await this.#source.ask("history", { ...filters, pages: this.#pages });
-    if (!requests.length) return h("div.empty", empty("No request matches", "Try fewer words or filters."));
+  #activeView() {
+    const nothing = empty("Nothing is active", "Recent requests appear here. Older ones are under History.");
+    const render = (requests) =>
+      requests.length ? requests.map((request) => requestRow(request, this.#bridge)) : h("div.empty", nothing);
+    return ["active", () => this.#active.requests, render];
+  }
+
+  #history() {
+    const { from, to, ...given } = Object.fromEntries([...this.#filters].map(({ name }) => [name, address.get(name)]));
+    const filters = { ...given, since: from && midnight(from, 0), until: to && midnight(to, 1) };
+    const pages = () => Number(address.get("pages")) || 1;
     const showMore = () => {
-      this.#pages += 1;
-      this.#render();
+      address.set({ pages: pages() + 1 });
+      this.#list.refresh();
     };
-    return [
-      requests.map((request) => this.#row(request, [])),
+    const render = ({ sessions, more }) => [
+      sessions.map(sessionRow),
+      !sessions.length && h("div.empty", empty("No session matches", "Try fewer words or filters.")),
       more && h("button.more", { onclick: showMore }, "Show more"),
     ];
-  }
-
-  #row(request, children) {
-    const urgentFirst = children.toSorted((a, b) => a.urgency - b.urgency).slice(0, MAX_CHILDREN);
-    const unlisted = children.length - urgentFirst.length;
-    return h(
-      request.id === this.#current ? "div.request.current" : "div.request",
-      h(
-        "a",
-        { href: `#${request.id}` },
-        h("p.meta", stateBadge(request.state), h("time", moment(request.time))),
-        h("p.asked", request.prompt),
-        request.wait && h("code", request.wait),
-        h("p.meta", providerName(request.provider), h("span", [request.folder, request.runs].filter(Boolean).join(" · "))),
-      ),
-      children.filter((child) => urgentFirst.includes(child)).map(childRow),
-      unlisted > 0 && h("a.child", { href: `#${request.id}` }, `and ${unlisted} more`),
-    );
+    return [JSON.stringify(filters), () => this.#bridge.ask("history", { ...filters, pages: pages() }), render];
   }
 }
 
-function childRow({ id, state, provider, prompt, depth }) {
-  const glyph = h(
-    `i.${state.class}`,
-    { title: `${state.label} ${state.note}`, ariaLabel: state.label },
-    state.glyph,
-    state.estimated && "?",
-  );
-  const row = h("a.child", { href: `#${id}` }, glyph, providerName(provider), h("span", prompt));
-  row.style.setProperty("--depth", Math.min(depth - 1, MAX_INDENT));
-  return row;
-}
+/** When the local day begins that lies so many days after this date. */
+const midnight = (date, days) => new Date(new Date(`${date}T12:00`).getTime() + days * DAY_MS).setHours(0, 0, 0, 0);

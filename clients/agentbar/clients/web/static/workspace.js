@@ -1,127 +1,184 @@
 // One request: its heading, its graph and the panes below. A source answers `ask(question, arguments)`.
 
+import { address } from "./address.js";
+import { providerName } from "./agents.js";
 import { findings } from "./analysis.js";
-import { Canvas } from "./canvas.js";
-import { byId, data, fill, h, latestInto, svg } from "./dom.js";
+import { Changes } from "./changes.js";
+import { byId, data, fill, h, svg } from "./dom.js";
+import { Failures, Find } from "./finding.js";
+import { Graph } from "./graph.js";
 import { listen, onDrag } from "./input.js";
 import { Inspector } from "./inspector.js";
-import { empty, figures, moment, providerName, stateBadge } from "./parts.js";
+import { showOverview } from "./overview.js";
+import { Pane } from "./pane.js";
+import { dotted, empty, figures, moment, stateBadge, warning } from "./parts.js";
+import { timeline } from "./timeline.js";
 
-const PANES = ["inspector", "analysis"];
+const PANES = ["inspector", "timeline", "changes", "analysis"];
+const CLOSED = "closed";
 
-export class Workspace {
+/** Dispatches "described" when its `request` changes. */
+export class Workspace extends EventTarget {
   request = null;
-  #hasShown = false;
-  #canvas = new Canvas();
-  #showFindings = latestInto(byId("findings"));
-  #inspector;
+  #findings = new Pane(byId("findings"));
+  #timeline = new Pane(byId("timeline"));
+  #arriving = true; // The address has yet to be followed.
   #source;
+  #graph;
+  #inspector;
+  #changes;
+  #find;
 
   constructor(source) {
-    this.#source = source;
-    this.#inspector = new Inspector(source, (id) => this.select(id));
-    const close = () => this.#openPane(null);
-    listen(this.#canvas, { select: (id) => this.select(id), close, analyse: () => this.#openPane("analysis") });
-    for (const name of PANES) byId(`tab-${name}`).onclick = () => this.#openPane(name);
-    byId("close").onclick = close;
-    byId("scope").onchange = () => this.#analyse();
-    byId("theme").onclick = switchTheme;
-    makeResizable(byId("panel"));
-    const key = ([symbol, name]) => h("span", svg(["svg", { viewBox: "-19 -19 38 38" }, [symbol]]), name);
-    fill(
-      byId("legend"),
-      data.legend.map((row) => h("div", row.map(key))),
-    );
+    super();
+    const graph = new Graph(source);
+    const [select, point] = [(id) => this.select(id), (id) => graph.select(id)];
+    [this.#source, this.#graph] = [source, graph];
+    this.#inspector = new Inspector(source, { select, toggle: (id) => graph.toggle(id) });
+    this.#changes = new Changes(source, point);
+    this.#find = new Find(graph, select, (text) => source.ask("find", { run: this.request?.id, text }));
+    graph.addEventListener("selected", () => this.#inspect());
+    showOverview(graph);
+    showLegend();
+    makeResizable(byId("stage"));
+    this.#listen(new Failures(graph, select));
+    address.watch(() => this.#followAddress());
   }
 
-  show(scene) {
-    const canvas = this.#canvas;
-    const isNew = this.request?.id !== scene.request.id;
-    const before = canvas.items.get(canvas.selected);
-    this.request = scene.request;
+  /** The first scene after the address has changed must be whole. */
+  async show(scene) {
+    const isArrival = this.#arriving || this.request?.id !== scene.request.id;
+    this.#arriving = false;
+    if (isArrival) this.#clear();
     this.#describe(scene.request);
     byId("notice").hidden = true;
-    canvas.update(scene);
-    if (!this.#hasShown && scene.height <= byId("stage").offsetHeight) this.#openPane("analysis");
-    this.#hasShown = true;
-    if (isNew) canvas.begin(scene.request.live);
-    const selected = before && (canvas.items.get(before.id) ?? successor(canvas.items, before.subject));
-    canvas.select(selected?.id);
-    this.#inspector.inspect(selected);
-    if (byId("scope").value === "request") this.#analyse();
+    byId("request").classList.remove("blank");
+    if (isArrival) {
+      this.#arriving = true;
+      this.#graph.update(scene);
+      this.#arriving = false;
+      await this.#graph.restore(scene.request);
+      this.#find.restore();
+    } else {
+      await this.#graph.update(scene);
+      this.#find.refresh();
+    }
+    this.#fillPane();
   }
 
-  /** Puts a message in the graph's place. */
+  /** Puts a message in the request's place. */
   notice(title, advice) {
-    this.request = null;
-    this.#canvas.update({ width: 0, height: 0, items: [], ids: [] });
-    this.#inspector.inspect(undefined);
+    this.#clear();
     fill(byId("summary"));
-    byId("waiting").hidden = true;
+    byId("warnings").hidden = true;
+    byId("request").classList.add("blank");
     fill(byId("notice"), empty(title, advice)).hidden = false;
-    document.title = "AgentBar";
+    this.dispatchEvent(new Event("described"));
+    this.#fillPane();
   }
 
-  /** Returns whether the graph has such an item. A run's item has the run's id. */
-  select(id) {
-    const item = this.#canvas.items.get(id);
-    if (!item) return false;
-    this.#openPane("inspector");
-    this.#canvas.select(id);
-    this.#canvas.reveal(item);
-    this.#inspector.inspect(item);
-    return true;
+  /** Selects an item, a run or `RUN:EVENT`, and shows it in the inspector. Returns whether the graph has it. */
+  async select(id) {
+    if (!this.#graph.holder(id)) return false;
+    this.#openPane("inspector", { fill: false });
+    return this.#graph.select(id);
+  }
+
+  #clear() {
+    this.request = null;
+    this.#graph.clear();
+    this.#inspector.clear();
+    this.#changes.clear();
+    this.#timeline.say([]);
+  }
+
+  #listen(failures) {
+    const opener = (name) => () => this.#openPane(name);
+    listen(this.#graph, (id) => this.select(id), {
+      ...Object.fromEntries(PANES.map((name) => [name[0], opener(name)])),
+      Escape: opener(CLOSED),
+      n: () => failures.move(1),
+      p: () => failures.move(-1),
+      "/": () => byId("find").select(),
+      "?": () => byId("help").togglePopover(),
+      "[": () => byId("prompt-previous")?.click(),
+      "]": () => byId("prompt-next")?.click(),
+    });
+    for (const name of PANES) byId(`tab-${name}`).onclick = opener(name);
+    byId("close").onclick = opener(CLOSED);
+    byId("theme").onclick = switchTheme;
+    byId("scope").onchange = ({ target }) => {
+      address.set({ scope: target.value });
+      this.#fillPane();
+    };
+  }
+
+  #followAddress() {
+    this.#arriving = true;
+    document.documentElement.style.colorScheme = address.get("theme");
+    byId("scope").value = address.get("scope");
+    this.#openPane(address.get("pane") || "inspector", { fill: false });
   }
 
   #describe(request) {
-    const { prompt, state, provider, project, runs, time, facts, wait, waitingRun } = request;
-    document.title = `${state.glyph} ${prompt.slice(0, 80)} · AgentBar`;
-    const details = [runs, project, moment(time), state.estimated && state.note].filter(Boolean);
-    const byline = h(
-      "p",
-      stateBadge(state),
-      providerName(provider),
-      h("span", { title: state.note }, details.join(" · ")),
-    );
+    const { prompt, state, provider, project, branch, runs, time, facts, warnings } = request;
+    this.request = request;
+    const details = dotted(runs, project, branch, moment(time), state.estimated && state.note);
+    const byline = h("p", stateBadge(state), providerName(provider), h("span", { title: details }, details));
     fill(byId("summary"), h("div", h("h1", { title: prompt }, prompt), byline), figures(facts));
-    const show = () => this.select(`${waitingRun}:wait`) || this.select(waitingRun);
-    fill(byId("waiting"), stateBadge(state), h("code", wait), h("button.link", { onclick: show }, "Show")).hidden =
-      !waitingRun;
+    fill(byId("warnings"), warnings.map(warning)).hidden = !warnings.length;
+    this.dispatchEvent(new Event("described"));
   }
 
-  #openPane(opened) {
+  #openPane(opened, { fill = true } = {}) {
     for (const name of PANES) {
       byId(name).hidden = name !== opened;
       byId(`tab-${name}`).setAttribute("aria-selected", name === opened);
     }
-    byId("close").hidden = !opened;
-    byId("panel").classList.toggle("open", Boolean(opened));
-    this.#analyse();
+    byId("close").hidden = opened === CLOSED;
+    byId("request").classList.toggle("closed", opened === CLOSED);
+    address.set({ pane: opened === "inspector" ? "" : opened });
+    if (fill) this.#fillPane();
   }
 
-  #analyse() {
-    if (byId("analysis").hidden) return;
-    const days = byId("scope").value;
-    const question = days === "request" ? { run: this.request?.id ?? "" } : { days };
-    const goTo = (run) => this.select(run) || (location.hash = run);
-    this.#showFindings(this.#source.ask("analysis", question).then((found) => findings(found, goTo)));
+  #inspect() {
+    const item = this.#graph.selection ?? this.#graph.canvas.items.get(this.request?.id);
+    if (item && !this.#arriving && !byId("inspector").hidden) this.#inspector.inspect(item);
   }
-}
 
-/** A call that turns out to have a child gives way to the edge, and a wait that is over to its run. */
-function successor(items, { run, events }) {
-  const hasEvent = ({ subject }) =>
-    subject?.kind === "edge" && subject.run === run && subject.events.includes(events[0]);
-  return [...items.values()].find(hasEvent) ?? items.get(run);
+  #fillPane() {
+    const run = this.request?.id;
+    this.#inspect();
+    this.#analyse(run, byId("scope").value);
+    if (!run) return;
+    const load = () => this.#source.ask("timeline", { run });
+    this.#timeline.show(run, load, (answer) => timeline(answer, (id) => this.#graph.select(id)));
+    this.#changes.show(run);
+  }
+
+  #analyse(run, days) {
+    if (!run && !days) return this.#findings.say(h("div.empty", empty("No request", "Choose one, or a period.")));
+    const goTo = async (id) => (await this.select(id)) || address.go(`#${id}`);
+    const load = () => this.#source.ask("analysis", days ? { days } : { run });
+    this.#findings.show(days || run, load, (found) => findings(found, goTo));
+  }
 }
 
 function switchTheme() {
-  const { style } = document.documentElement;
   const opposite = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
-  style.colorScheme = style.colorScheme ? "" : opposite;
+  address.set({ theme: address.get("theme") === opposite ? "" : opposite });
+  document.documentElement.style.colorScheme = address.get("theme");
 }
 
-function makeResizable(panel) {
-  onDrag(byId("grip"), (_, dy) => panel.style.setProperty("--height", `${panel.offsetHeight - dy}px`));
+function showLegend() {
+  const key = ([symbol, name]) => h("span", svg(["svg", { viewBox: "-19 -19 38 38" }, [symbol]]), name);
+  fill(
+    byId("legend"),
+    data.legend.map((row) => h("div", row.map(key))),
+  );
+}
+
+function makeResizable(stage) {
+  onDrag(byId("grip"), (_, dy) => stage.style.setProperty("--height", `${stage.offsetHeight + dy}px`));
   byId("grip").addEventListener("pointerdown", ({ target, pointerId }) => target.setPointerCapture(pointerId));
 }

@@ -1,0 +1,93 @@
+"""A request as one file, with what looks like a credential masked."""
+
+import json
+from typing import Any
+
+from agentbar.clients import wording
+from agentbar.clients.client import Client
+from agentbar.clients.masking import Masker
+from agentbar.clients.plain import to_plain
+from agentbar.clients.web import agents, changes, page, questions, scene, svg, transcript, views
+from agentbar.v1 import agentbar_pb2 as pb
+
+_SVG_COLUMNS = 40  # A picture cannot open its folds, so a graph as small as this has none.
+
+
+class Export:
+    def __init__(self, client: Client, run: str, *, unfold: bool, keep_secrets: bool) -> None:
+        self._client, self._run, self._unfold = client, run, unfold
+        self._masker = None if keep_secrets else Masker()
+        client.status()  # For the agents' names and colours.
+
+    @property
+    def masked(self) -> str:
+        """How many were masked so far, in words."""
+        count = self._masker.count if self._masker else 0
+        return f"{wording.plural(count, 'credential')} masked" if count else ""
+
+    def as_json(self) -> str:
+        """The API's own answer, for programs: neither folded nor masked."""
+        plain = to_plain(self._client.graph(self._run))
+        return json.dumps({name: value for name, value in plain.items() if name != "next_page_token"})
+
+    def as_svg(self) -> str:
+        drawn = scene.draw(self._graph(_SVG_COLUMNS))
+        return svg.to_svg(drawn, self.masked)
+
+    def as_html(self) -> str:
+        """Holds the answers to all that the page may ask about this request."""
+        graph = self._graph(scene.PAGE_COLUMNS)
+        drawn = scene.draw(graph)
+        steps = {
+            f"{node.run_id}:{node.fold.first_event_index}": self._steps(node)
+            for node in graph.nodes
+            if node.kind == pb.NODE_KIND_FOLD
+        }
+        data = self._mask_all(self._answers(graph)) | {
+            "scene": drawn._asdict() | {"ids": [item["id"] for item in drawn.items]},
+            "steps": steps,
+            "agents": agents.introduction(),
+        }
+        return page.saved_page(f"{drawn.request['prompt'][:80]} · AgentBar", data | {"masked": self.masked})
+
+    def _graph(self, room: int) -> pb.GetGraphResponse:
+        graph = self._client.graph(self._run) if self._unfold else scene.fetch(self._client, self._run, room)
+        return self._masker.message(graph) if self._masker else graph
+
+    def _steps(self, fold: pb.GraphNode) -> views.View:
+        inside = self._client.graph(fold.run_id, inside=fold.fold)
+        return scene.draw_steps((self._masker.message(inside) if self._masker else inside).nodes)
+
+    def _answers(self, graph: pb.GetGraphResponse) -> views.View:
+        client, root = self._client, graph.request.root.id
+        runs = [node.run for node in graph.nodes if node.kind == pb.NODE_KIND_RUN]
+        launchers = {node.run_id for node in graph.nodes if node.kind == pb.NODE_KIND_UNMATCHED_INVOCATION}
+        edits = list(client.edits(root))
+        files = changes.files(edits)
+        answers: views.View = {
+            "runs": {run.id: questions.run_details(client, run.id) for run in runs},
+            "launches": {run: questions.launches(client, run) for run in sorted(launchers)},
+            "changes": files,
+            "diffs": {file["path"]: changes.diffs(edits, file["path"]) for file in files},
+            "timeline": questions.request_timeline(client, root),
+            "analysis": questions.analysis(client, root),
+            "events": {},
+            "rows": {},
+        }
+        for run in runs:
+            events = list(client.events(run.id, full_text=True))
+            answers["rows"][run.id] = transcript.rows(events, run.project)
+            answers["events"][run.id] = [
+                transcript.card(event) | {"step": transcript.step_id(run.id, step, event)}
+                for step, event in transcript.with_steps(events)
+            ]
+        return answers
+
+    def _mask_all(self, value: Any) -> Any:
+        if self._masker is None:
+            return value
+        if isinstance(value, dict):
+            return {self._mask_all(key): self._mask_all(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._mask_all(inner) for inner in value]
+        return self._masker.text(value) if isinstance(value, str) else value

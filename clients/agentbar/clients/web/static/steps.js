@@ -1,0 +1,117 @@
+// A run as a list to read: what was said in full sentences, and each call on a line. It is loaded page by page.
+
+import { address } from "./address.js";
+import { buttonReleased, byId, data, fill, h } from "./dom.js";
+import { coalesced, failure, onChange } from "./pane.js";
+import { clock } from "./parts.js";
+
+const MOVES = { ArrowDown: (place) => place + 1, ArrowUp: (place) => place - 1, Home: () => 0, End: () => Infinity };
+
+export class StepList {
+  #element = byId("steps");
+  #rows = h("div");
+  #earlier = h("button.more", { onclick: () => this.#extend(-1) }, "Show earlier");
+  #later = h("button.more", { onclick: () => this.#extend(1) });
+  #trouble = h("div");
+  #source;
+  #select;
+  #shown = null; // The run, its first and last page, and its rows by event.
+  #marked = [0, -1];
+  refresh = coalesced(() => this.#element.offsetParent && this.#shown && this.#load(this.#shown.last));
+
+  constructor(source, select) {
+    [this.#source, this.#select] = [source, select];
+    fill(this.#element, this.#trouble, this.#earlier, this.#rows, this.#later);
+    this.#element.onkeydown = (event) => this.#move(event);
+    this.#element.onscroll = () => this.#shown?.rows.size && address.set({ row: this.#topRow() });
+    onChange(this.refresh);
+    this.clear();
+  }
+
+  clear() {
+    this.#shown = null;
+    fill(this.#rows);
+    fill(this.#trouble);
+    this.#earlier.hidden = this.#later.hidden = true;
+  }
+
+  /** Marks the rows of the events from `first` to `last`, and brings the first into sight, or else `top` to the top. */
+  async show(run, [first, last], top = 0) {
+    const page = Math.floor((top || first) / data.pageEvents);
+    this.#marked = [first, last];
+    if (run !== this.#shown?.run || (last >= 0 && (page < this.#shown.first - 1 || page > this.#shown.last + 1))) {
+      this.clear();
+      this.#shown = { run, first: page, last: page, rows: new Map() };
+    }
+    const shown = this.#shown;
+    if (!shown.rows.size || (last >= 0 && !shown.rows.has(first))) await this.#load(page);
+    if (shown !== this.#shown) return;
+    for (const [index, { element }] of shown.rows) element.classList.toggle("marked", this.#isMarked(index));
+    if (top) return shown.rows.get(top)?.element.scrollIntoView({ block: "start" });
+    const [row, list] = [this.#rows.querySelector(".marked"), this.#element];
+    const isInSight = row?.offsetTop >= list.scrollTop && row.offsetTop + 24 < list.scrollTop + list.clientHeight;
+    if (row && !isInSight) list.scrollTop = row.offsetTop - list.clientHeight / 3;
+  }
+
+  #isMarked(index) {
+    return this.#marked[0] <= index && index <= this.#marked[1];
+  }
+
+  #topRow() {
+    const { scrollTop } = this.#element;
+    return scrollTop && Number([...this.#rows.children].find((row) => row.offsetTop >= scrollTop - 1)?.dataset.index);
+  }
+
+  #extend(direction) {
+    return this.#load(direction < 0 ? this.#shown.first - 1 : this.#shown.last + 1);
+  }
+
+  /** Only new and changed rows are put in, and the rows in sight stay where they are. */
+  async #load(page) {
+    const shown = this.#shown;
+    const answer = await this.#source.ask("rows", { run: shown.run, page }).catch((error) => error);
+    await buttonReleased();
+    if (shown !== this.#shown) return;
+    fill(this.#trouble, answer instanceof Error && failure(answer));
+    if (answer instanceof Error) return;
+    const anchor = this.#rows.firstChild;
+    const above = anchor?.offsetTop - this.#element.scrollTop;
+    for (const row of answer.rows) this.#put(row, page < shown.first ? anchor : null);
+    [shown.first, shown.last] = [Math.min(shown.first, page), Math.max(shown.last, page)];
+    const left = answer.eventCount - (shown.last + 1) * data.pageEvents;
+    this.#earlier.hidden = !shown.first;
+    fill(this.#later, `Show more (${left.toLocaleString()} events left)`).hidden = left <= 0;
+    if (anchor?.isConnected) this.#element.scrollTop = anchor.offsetTop - above;
+  }
+
+  #put(row, before) {
+    const { run, rows } = this.#shown;
+    const [known, text] = [rows.get(row.index), JSON.stringify(row)];
+    if (known?.text === text) return;
+    const element = h(
+      `button.row.${row.kind}`,
+      { onclick: () => this.#select(`${run}:${row.kind === "ending" ? "end" : row.index}`), tabIndex: -1 },
+      h("time", clock(row.time)),
+      h("b", row.failed && "✗ ", row.name),
+      h("span", row.text),
+    );
+    element.dataset.index = row.index;
+    element.classList.toggle("failed", row.failed);
+    element.classList.toggle("marked", this.#isMarked(row.index));
+    known ? known.element.replaceWith(element) : this.#rows.insertBefore(element, before);
+    rows.set(row.index, { text, element });
+  }
+
+  #move(event) {
+    const rows = [...this.#rows.children];
+    if (!(event.key in MOVES) || !rows.length) return;
+    event.preventDefault();
+    const focused = rows.indexOf(document.activeElement);
+    const place = MOVES[event.key](focused < 0 ? rows.indexOf(this.#rows.querySelector(".marked")) : focused);
+    if (place < 0 && !this.#earlier.hidden) return this.#extend(-1);
+    if (place === rows.length && !this.#later.hidden) return this.#extend(1);
+    const row = rows[Math.max(0, Math.min(rows.length - 1, place))];
+    row.focus();
+    row.click();
+  }
+}

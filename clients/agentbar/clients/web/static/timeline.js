@@ -1,0 +1,44 @@
+// The Timeline pane: a bar for each run, to scale but for the gaps that are marked as shortened.
+
+import { providerName } from "./agents.js";
+import { h, svg } from "./dom.js";
+import { clock, empty, percent, styled } from "./parts.js";
+
+export function timeline({ runs, kinds, gaps, ticks }, select) {
+  if (!runs.length) return h("div.empty", empty("No times", "These logs do not say when things happened."));
+  const placed = (element, left, width = 0) => styled(element, { left: percent(left), width: percent(width) });
+  const gap = ({ left, width, length }) => placed(h("i.gap", { title: `${length}, shortened` }, h("b", length)), left, width);
+  return [
+    h(
+      "p.bar-key",
+      Object.entries(kinds).map(([kind, name]) => h("span", h(`i.time-${kind}`), name)),
+      gaps.length > 0 && h("span", h("i.gap"), "shortened"),
+    ),
+    h(
+      "div.timeline",
+      h("div.scale", gaps.map(gap)),
+      runs.map((run) => row(run, kinds, select)),
+      h(
+        "div.ticks",
+        ticks.map((time) => h("time", clock(time))),
+      ),
+    ),
+  ];
+}
+
+function row(run, kinds, select) {
+  const outline = (kind) =>
+    run.segments.flatMap((part) => (part.kind === kind ? `M${part.left} 0h${part.width}v1h${-part.width}z` : [])).join("");
+  const paths = Object.keys(kinds).map((kind) => ["path", { class: `time-${kind}`, d: outline(kind) }]);
+  const track = h("div.track", svg(["svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, paths]));
+  const under = ({ clientX }) => {
+    const { left, width } = track.getBoundingClientRect();
+    const share = (clientX - left) / width;
+    return run.segments.find((part) => part.left <= share && share <= part.left + part.width);
+  };
+  track.onpointermove = (event) => (track.title = under(event)?.title ?? "");
+  track.onclick = (event) => select(`${run.id}:${under(event)?.event}`);
+  const name = h("button.who", { onclick: () => select(run.id) }, providerName(run.provider), h("span", run.prompt));
+  const parts = Object.entries(run.parts).map(([kind, length]) => h("span", `${kinds[kind]} `, h("b", length)));
+  return h("div.run", styled(name, { "--depth": Math.min(run.depth, 4) }), track, h("p.bar-key", parts));
+}

@@ -1,0 +1,99 @@
+"""A run's events as the page shows them: whole, as rows of a list, and as the steps that hold some words."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from agentbar.clients.plain import enum_names
+from agentbar.clients.web.screen import as_lines, as_output
+from agentbar.clients.web.views import View
+from agentbar.clients.wording import printable
+from agentbar.v1 import agentbar_pb2 as pb
+
+PAGE_EVENTS = 200
+_ROW_LENGTH = 600
+_KINDS = enum_names(pb.EventKind.DESCRIPTOR)
+_HEADINGS = {
+    pb.EVENT_KIND_TOOL_CALL: "Input",
+    pb.EVENT_KIND_TOOL_RESULT: "Output",
+    pb.EVENT_KIND_SYSTEM_NOTE: "Note",
+    pb.EVENT_KIND_APPROVAL_WAIT: "Approval",
+}
+
+
+def with_steps(events: Iterable[pb.Event]) -> Iterator[tuple[int, pb.Event]]:
+    """Each with the index at which its step begins: for a result, its call's."""
+    calls: dict[str, int] = {}
+    for event in events:
+        if event.kind == pb.EVENT_KIND_TOOL_CALL:
+            calls[event.call_id] = event.index
+        yield calls.get(event.call_id, event.index) if event.kind == pb.EVENT_KIND_TOOL_RESULT else event.index, event
+
+
+def step_id(run: str, step: int, event: pb.Event) -> str:
+    return f"{run}:{'end' if event.kind == pb.EVENT_KIND_ENDING else step}"
+
+
+def card(event: pb.Event) -> View:
+    text, edits = event.text or event.preview, _edits(event)
+    cut = f"The first {len(text):,} of {event.text_length:,} characters."
+    return {
+        "index": event.index,
+        "kind": _KINDS.get(event.kind, "other"),
+        "heading": _heading(event),
+        "name": printable(event.name),
+        "time": event.time.ToMilliseconds(),
+        "failed": event.failed,
+        "text": "" if edits else (as_output if event.kind == pb.EVENT_KIND_TOOL_RESULT else as_lines)(text),
+        "edits": edits,
+        "caveat": cut if event.truncated else "",
+    }
+
+
+def rows(events: Iterable[pb.Event], project: str) -> list[View]:
+    """A result has no row: its call's says whether it failed."""
+    found: dict[int, View] = {}
+    for step, event in with_steps(events):
+        if event.kind != pb.EVENT_KIND_TOOL_RESULT:
+            found[step] = _row(event, project)
+        elif step in found:
+            found[step]["failed"] = event.failed
+    return list(found.values())
+
+
+def _row(event: pb.Event, project: str) -> View:
+    text = ", ".join(edit["path"] for edit in _edits(event)) or event.text or event.preview
+    if event.kind == pb.EVENT_KIND_TOOL_CALL:
+        name, text = event.name, _file_first(text.removeprefix(f"{project}/") if project else text)
+    else:
+        name = event.name.capitalize() if event.kind == pb.EVENT_KIND_ENDING else _heading(event)
+    return {
+        "index": event.index,
+        "kind": _KINDS.get(event.kind, "other"),
+        "time": event.time.ToMilliseconds(),
+        "name": printable(name),
+        "text": printable(text[:_ROW_LENGTH]),
+        "failed": event.kind == pb.EVENT_KIND_ENDING and event.name == "failed",
+    }
+
+
+def _file_first(text: str) -> str:
+    """A long path would lose its file's name to the end of the row."""
+    path = re.fullmatch(r"([^\s:]{30,500})/([^\s/]+)", text)
+    return f"{path[2]}  in {path[1]}" if path else text
+
+
+def _heading(event: pb.Event) -> str:
+    return _HEADINGS.get(event.kind) or _KINDS.get(event.kind, "event").capitalize()
+
+
+def _edits(event: pb.Event) -> list[dict[str, str]]:
+    """An edit's text is each path, with its hunks below."""
+    edits: list[dict[str, str]] = []
+    lines = event.text.replace("\r\n", "\n").split("\n") if event.edit else []
+    for is_hunk, group in groupby(lines, key=lambda line: line[:1] in "@+- \\"):
+        if not is_hunk:
+            edits += ({"path": printable(path), "hunks": ""} for path in group)
+        elif edits:
+            edits[-1]["hunks"] = as_lines("\n".join(group))
+    return edits
