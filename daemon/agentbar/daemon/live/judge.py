@@ -60,7 +60,17 @@ class Judge:
         return self._reader(key) if key in self._agents else None
 
     def chain(self, members: Iterable[Run]) -> Chain:
-        chain = judge(members, self._presence, self.now, self.limits, self._is_open)
+        return self._with_warnings(judge(members, self._presence, self.now, self.limits, self._is_open))
+
+    def patched(self, chain: Chain, restless: Iterable[Run]) -> Chain:
+        """The chain with newer readings of its restless runs. The others keep their verdicts."""
+        part = judge(restless, self._presence, self.now, self.limits, self._is_open)
+        newer = {run.id: run for run in part.runs}
+        runs = [newer.get(run.id, run) for run in chain.runs]
+        last_at = max(chain.last_at, part.last_at)
+        return self._with_warnings(Chain(runs, chain.verdicts | part.verdicts, part.speaker, last_at))
+
+    def _with_warnings(self, chain: Chain) -> Chain:
         settings = self._runtime.config.warnings
         chain.warnings = warnings_of(chain.runs, chain.verdicts, settings, self.now, self.limits.open_call)
         return chain

@@ -1,6 +1,6 @@
 """Keeps the active view and the followed requests current, judging again only what can have changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentbar.daemon.clock import DAY, SECOND
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.live.pace import Pace
-from agentbar.daemon.model import LIVE_STATES, State
+from agentbar.daemon.model import LIVE_STATES, Run, State
 from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.state.active import active_requests
@@ -19,6 +19,7 @@ from agentbar.daemon.state.warnings import WarningKind, is_mid_turn, shared_file
 
 PASSING_WARNINGS = (WarningKind.CONTEXT, WarningKind.RATE_LIMIT)
 RESELECT_MS = 60_000  # How soon a request that has aged out of the view makes room for another.
+MANY_SETTLED = 20
 
 
 class Progress(Struct, frozen=True):
@@ -44,7 +45,8 @@ class Monitor:
         self._volatile: set[str] = set()
         self._open: frozenset[tuple[str, str]] = frozenset()
         self._live_sessions: set[str] = set()
-        self._states: set[State] = set()
+        self._live: dict[str, Chain] = {}
+        self._partly_read: set[str] = set()  # A finished child's title or price may lag until the next selection.
         self._pace = Pace(runtime)
         self._followed: dict[str, str | None] = {}
         self._selected_at = 0
@@ -54,7 +56,8 @@ class Monitor:
     @property
     def has_live_work(self) -> bool:
         """Whether the next refresh is due soon. A wait changes with a write or a death, so it needs no haste."""
-        return self._pace.is_stirred or self._news.is_holding or State.RUNNING in self._states
+        states = (chain.verdicts[run.id].state for chain in self._live.values() for run in chain.restless)
+        return self._pace.is_stirred or self._news.is_holding or State.RUNNING in states
 
     def refresh(
         self, changed: set[str], followed: Collection[str], progress: Progress, thorough: bool = True
@@ -66,37 +69,44 @@ class Monitor:
         reselect = (
             not changed <= self._chains.keys()
             or self._followed.keys() != set(followed)
+            or (thorough and bool(changed or self._partly_read))
             or abs(self._runtime.clock.now() - self._selected_at) > RESELECT_MS
         )
-        looks = self._pace.take_look(not self._states.isdisjoint(LIVE_STATES), thorough or reselect)
+        looks = self._pace.take_look(thorough or reselect or self._live_work_has_moved(changed))
         stands = self._last and self._last.progress == progress and not self._news.is_holding
         if stands and not (looks or changed):
             return None
         judge = Judge(self._runtime, None if looks else self._open)
         if opened_or_closed := {session_id for _, session_id in judge.open_sessions ^ self._open}:
-            self._volatile.update(
+            changed = changed | {
                 key for key, chain in self._chains.items() if any(r.writer.id in opened_or_closed for r in chain.runs)
-            )
+            }
         self._open, self._live_sessions = judge.open_sessions, judge.live_sessions()
         if reselect or opened_or_closed or not self._reload(changed, judge):
             changed, stands = self._select(changed, followed, judge), False
         if (looks and self._judge_again(self._volatile - changed, judge)) or changed or not stands:
-            self._states = {v.state for key in self._volatile for v in self._chains[key].verdicts.values()}
+            self._live = {key: chain for key, chain in self._chains.items() if chain.verdict.state in LIVE_STATES}
             self._mark_clashes()
             self._news.update(self._chains.values(), judge.now, judge.limits, progress.indexing)
             self._last = self._snapshot(progress, judge.now)
             return self._last
         return None
 
+    def _live_work_has_moved(self, changed: set[str]) -> bool:
+        if not (self._live and self._pace.take_glance()):
+            return False
+        judge = Judge(self._runtime, self._open)
+        return any(_has_moved(chain, judge) for key, chain in self._live.items() if key not in changed)
+
     def _judge_again(self, request_ids: set[str], judge: Judge) -> bool:
         """Says whether any of them has changed."""
         moved = False
         for request_id in request_ids:
-            before = self._chains[request_id]
-            after = judge.chain(before.runs)
-            if after.verdicts != before.verdicts or after.warnings != before.warnings:
-                self._chains[request_id], moved = after, True
-            if not self._is_volatile(after, judge):
+            chain = self._chains[request_id]
+            if _has_moved(chain, judge):
+                chain = self._chains[request_id] = judge.chain(chain.runs)
+                moved = True
+            if not self._is_volatile(chain, judge):
                 self._volatile.discard(request_id)
         return moved
 
@@ -104,21 +114,39 @@ class Monitor:
         """For requests that have merely grown. False if runs have come or gone, which may change what is in view."""
         selected_at, self._selected_at = self._selected_at, 0  # A failure makes the next refresh start over.
         before = {key: self._chains.pop(key) for key in changed}
-        loaded = self._queries.requests(changed) if changed else {}
         for key, chain in before.items():
-            members = loaded.get(key, ())
-            if {(run.id, run.latest) for run in chain.runs} != {(run.id, run.latest) for run in members}:
+            if not (after := self._patched(chain, judge) or self._grown(chain, judge)):
                 return False
-            self._chains[key] = judge.chain(members)
+            self._chains[key] = after
         self._volatile |= changed
         self._selected_at = selected_at
         return True
+
+    def _grown(self, chain: Chain, judge: Judge) -> Chain | None:
+        members = self._queries.requests([chain.root.id]).get(chain.root.id, [])
+        return judge.chain(members) if _shape(members) == _shape(chain.runs) else None
+
+    def _patched(self, chain: Chain, judge: Judge) -> Chain | None:
+        """Of a big request only the restless runs are read, unless another has a new record."""
+        if len(chain.runs) - len(chain.restless) < MANY_SETTLED:
+            return None
+        restless, written = {run.id for run in chain.restless}, self._queries.last_activity(chain.root.id)
+        if written.keys() != chain.verdicts.keys() or any(
+            written[run.id] != run.tail.last_at for run in chain.runs if run.id not in restless
+        ):
+            return None
+        members = self._queries.runs(restless)
+        if _shape(members) != _shape(chain.restless):
+            return None
+        self._partly_read.add(chain.root.id)
+        return judge.patched(chain, members)
 
     def _select(self, changed: set[str], followed: Collection[str], judge: Judge) -> set[str]:
         """Load the requests that may belong in the view, and return those that were judged anew."""
         queries, now, active = self._queries, judge.now, self._runtime.config.active
         self._selected_at = 0  # Until the end, so that a failure makes the next refresh start over.
-        self._chains = {key: chain for key, chain in self._chains.items() if key not in changed}
+        outdated, self._partly_read = changed | self._partly_read, set()
+        self._chains = {key: chain for key, chain in self._chains.items() if key not in outdated}
         requests_of = queries.request_ids(followed) if followed else {}
         self._followed = {run_id: requests_of.get(run_id) for run_id in followed}
         lively = queries.possibly_live_requests(now - judge.limits.open_call, self._live_sessions)
@@ -140,19 +168,19 @@ class Monitor:
         return (
             chain.verdict.state in LIVE_STATES
             or any(warning.kind in PASSING_WARNINGS for warning in chain.warnings)
-            or any(run.latest and run.writer.id in self._live_sessions for run in chain.runs)
+            or any(run.latest and run.writer.id in self._live_sessions for run in chain.restless)
             or (
                 is_recent(chain.last_at, judge.now, judge.limits.open_call)
-                and any(not run.tail.ending for run in chain.runs)
+                and any(not run.tail.ending for run in chain.restless)
             )
         )
 
     def _mark_clashes(self) -> None:
         if not self._runtime.config.warnings.shared_file:
             return
-        live = [chain for chain in self._chains.values() if chain.verdict.state in LIVE_STATES]
-        working = (run for chain in live for run in chain.runs if is_mid_turn(run, chain.verdicts[run.id]))
-        parents = {run.id: run.origin.edge.parent_run_id for chain in live for run in chain.runs[1:] if run.origin}
+        live = self._live.values()
+        working = (run for chain in live for run in chain.restless if is_mid_turn(run, chain.verdicts[run.id]))
+        parents = {run.id: run.origin.edge.parent_run_id for chain in live for run in chain.restless[1:] if run.origin}
         clashes = {run.request_id: (warning,) for run, warning in shared_files(working, parents)}
         for key, chain in self._chains.items():
             if chain.clashes != clashes.get(key, ()):
@@ -163,3 +191,14 @@ class Monitor:
         shown = active_requests(self._chains.values(), now - int(active.days * DAY), active.runs_per_provider)
         followed = {run_id: self._chains.get(request_id or "") for run_id, request_id in self._followed.items()}
         return Snapshot(shown, followed, progress, now, self._news.transitions)
+
+
+def _has_moved(chain: Chain, judge: Judge) -> bool:
+    """Whether the clock or a process has changed it. A request's hundreds of finished children are left out."""
+    now = judge.chain(chain.restless)
+    passing = [[warning for warning in each.warnings if warning.kind in PASSING_WARNINGS] for each in (chain, now)]
+    return passing[0] != passing[1] or any(chain.verdicts[key] != verdict for key, verdict in now.verdicts.items())
+
+
+def _shape(runs: Iterable[Run]) -> set[tuple[str, bool, str]]:
+    return {(run.id, run.latest, run.origin.edge.parent_run_id if run.origin else "") for run in runs}

@@ -101,6 +101,13 @@ class Queries:
             members.setdefault(run.request_id, []).append(run)
         return members
 
+    def runs(self, run_ids: Collection[str]) -> list[Run]:
+        return list(map(_run, self.db.execute(f"{_RUNS} WHERE runs.id {ANY_OF}", (array(run_ids),))))
+
+    def last_activity(self, request_id: str) -> dict[str, int]:
+        """Of each run of the request."""
+        return dict(self.db.execute("SELECT id, last_at FROM runs WHERE request_id = ?", (request_id,)))
+
     def request_ids(self, run_ids: Collection[str]) -> dict[str, str]:
         return dict(self.db.execute(f"SELECT id, request_id FROM runs WHERE id {ANY_OF}", (array(run_ids),)))
 

@@ -38,6 +38,19 @@ class Chain(Struct, dict=True):
         your_turn = self.verdict.state not in LIVE_STATES and bool(self.verdict.open)
         return urgency(self.verdict), not your_turn, -self.last_at, self.root.id
 
+    @cached_property
+    def restless(self) -> list[Run]:
+        """The runs whose state can change with no write, and those that it takes to judge them."""
+        by_id = {run.id: run for run in self.runs}
+        kept = {self.root.id}
+        for run in reversed(self.runs[1:]):
+            if run.origin:
+                parent = by_id[run.origin.edge.parent_run_id]
+                awaited = run.origin.call_id in parent.tail.open_calls or run.origin.call_id in parent.tail.awaited
+                if run.id in kept or awaited or not _is_settled(run, self.verdicts[run.id]):
+                    kept |= {run.id, parent.id}
+        return [run for run in self.runs if run.id in kept]
+
     @property
     def all_warnings(self) -> tuple[RunWarning, ...]:
         return self.warnings + self.clashes
@@ -89,6 +102,12 @@ def judge(
     # Of a wait that several show, the deepest run is the one that asks.
     speaker = min(runs, key=lambda run: (urgency(verdicts[run.id]), -run.depth if verdicts[run.id].wait else 0))
     return Chain(runs, verdicts, speaker, max(run.tail.last_at for run in runs))
+
+
+def _is_settled(run: Run, verdict: Verdict) -> bool:
+    """It stays as it is until its log grows or its session is opened again."""
+    ended = run.tail.ending and not (run.tail.open_calls or run.tail.awaited or verdict.state in LIVE_STATES)
+    return bool(ended) and (run.mode is Mode.SUBAGENT or verdict.open is False or not run.latest)
 
 
 def _in_order(members: Iterable[Run]) -> tuple[list[Run], dict[str, list[Run]]]:
