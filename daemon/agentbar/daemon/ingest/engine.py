@@ -15,6 +15,7 @@ from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
 from agentbar.daemon.ingest.indexer import Indexer, StorageError
 from agentbar.daemon.ingest.retention import Retention
 from agentbar.daemon.keep import Keep
+from agentbar.daemon.live.ancestry import AncestorLookup
 from agentbar.daemon.live.monitor import Monitor, Progress, Snapshot
 from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
@@ -178,6 +179,7 @@ class Engine:
             on_failure.pop_all()
         self.salvage_account = setting(index, "salvage")
         self._monitor = Monitor(self._runtime, Queries(index))
+        self._ancestors = AncestorLookup(index, self._runtime)
 
     def _order(self, order: Callable[[], None]) -> None:
         self._orders.put(order)
@@ -194,7 +196,8 @@ class Engine:
             if self.indexer.indexing:
                 continue
             tick = LIVE_TICK_SECONDS if self._monitor.has_live_work else IDLE_TICK_SECONDS
-            if self._wake.wait(max(0, min(tick, self.indexer.next_due() - time.monotonic()))) and self._orders.empty():
+            due = min(self.indexer.next_due(), self._ancestors.due)
+            if self._wake.wait(max(0, min(tick, due - time.monotonic()))) and self._orders.empty():
                 time.sleep(GATHER_SECONDS)
 
     def _step(self) -> None:
@@ -203,6 +206,7 @@ class Engine:
         while not self._orders.empty():
             self._orders.get()()
         self.indexer.step(self._is_disturbed)
+        self._look_up_ancestors()
         self._keep_house()
         self.failure = ""
         self._refresh()
@@ -229,6 +233,14 @@ class Engine:
         changed = indexer.take_changed_requests()
         if snapshot := self._monitor.refresh(changed, self._followed, self.progress, thorough=bool(self._barriers)):
             self._show(snapshot)
+        self._ancestors.notice(changed)
+
+    def _look_up_ancestors(self) -> None:
+        """Only when the logs have been read, since the call above a new run must be known."""
+        indexer, ancestors = self.indexer, self._ancestors
+        if ancestors.due <= time.monotonic() and not indexer.indexing and (facts := ancestors.look()):
+            with indexer._transaction():
+                ancestors.keep(facts, indexer.deriver.changes)
 
     def _show(self, snapshot: Snapshot) -> None:
         self._published = True

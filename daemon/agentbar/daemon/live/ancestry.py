@@ -14,7 +14,7 @@ from agentbar.daemon.agents.calls import COMMAND_LENGTH
 from agentbar.daemon.agents.pending import Call, CallMemory
 from agentbar.daemon.agents.registry import AGENTS
 from agentbar.daemon.derive.links.rules.descent import mark
-from agentbar.daemon.derive.links.rules.facts import MINUTE, Ancestry
+from agentbar.daemon.derive.links.rules.facts import LOOK_BACK, MINUTE, Ancestry
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.model import EventKind, Mode
 from agentbar.daemon.runtime import Runtime
@@ -31,7 +31,8 @@ BACKGROUND_START_MS = 10_000  # From a background call to the start of its shell
 
 _ADOPTERS = ("init", "systemd", "launchd")
 _NEW = f"""SELECT id, provider, session_id, mode, started_at FROM runs
-    WHERE id {ANY_OF} AND latest AND (open OR last_at > ?) AND (mode = 'headless' OR mode != 'subagent' AND number = 0)
+    WHERE request_id {ANY_OF} AND latest AND last_at > ? - iif(open, {LOOK_BACK}, {MINUTE})
+        AND (mode = 'headless' OR mode != 'subagent' AND number = 0)
         AND NOT EXISTS (SELECT 1 FROM ancestry WHERE child = runs.id)"""
 
 
@@ -57,19 +58,21 @@ Fact = tuple[str, bytes, str, int, str, int, str]
 
 
 class AncestorLookup:
-    def __init__(self, db: sqlite3.Connection, runtime: Runtime, texts: Texts) -> None:
-        self._db, self._runtime, self._texts = db, runtime, texts
+    def __init__(self, db: sqlite3.Connection, runtime: Runtime) -> None:
+        self._db, self._runtime = db, runtime
+        self._texts = Texts(db, runtime.catalog, runtime.detector)
         self._waiting: dict[_Run, int] = {}  # With the attempts that are left.
         self._known: dict[str, None] = {}
         self.due = inf
         """The monotonic time at which to `look`."""
 
-    def notice(self, run_ids: Collection[str]) -> None:
-        """These runs have changed, and some may be new."""
-        unknown = [run_id for run_id in run_ids if run_id not in self._known]
-        if not unknown or not self._runtime.config.state.check_processes:
+    def notice(self, request_ids: Collection[str]) -> None:
+        """These requests have changed, and may have new runs."""
+        if not request_ids or not self._runtime.config.state.check_processes:
             return
-        for row in self._db.execute(_NEW, (array(unknown), self._runtime.clock.now() - MINUTE)):
+        for row in self._db.execute(_NEW, (array(request_ids), self._runtime.clock.now())):
+            if row[0] in self._known:
+                continue
             self._known[row[0]] = None
             self._waiting[_Run(*row)], self.due = ATTEMPTS, 0
             if len(self._known) > REMEMBERED:
