@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 
 _LOG_RECORD = re.compile(r'"(?:parentUuid|projectHash|session_meta|response_item|event_msg)\\?"')
 _HEREDOC = re.compile(r"""<<-?[ \t]*['"\\]?(\w+)['"]?([^\n]*)\n.*?(?:^[ \t]*\1$|\Z)""", re.DOTALL | re.MULTILINE)
@@ -55,10 +55,20 @@ def signature(command: str) -> str:
 def _actions(command: str) -> tuple[str, ...]:
     """Of each simple command that does more than look: its program, and the names that follow it."""
     return tuple(
-        " ".join((program, *takewhile(_NAME.fullmatch, [word for word in rest if not word.startswith("-")][:2])))
+        " ".join((program, *takewhile(_NAME.fullmatch, islice(_operands(rest), 2))))
         for program, *rest in _simple_commands(command)
         if not _ONLOOKERS.fullmatch(program.rpartition("/")[2])
     )
+
+
+def _operands(words: list[str]) -> Iterator[str]:
+    """Up to the first option after a subcommand, since what follows may be that option's value."""
+    latest = ""
+    for word in words:
+        if not word.startswith("-"):
+            yield (latest := word)
+        elif latest not in ("", "run", "exec"):
+            return
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:

@@ -1,0 +1,39 @@
+"""Linking costs in step with the launches, and nothing for calls that have no run near them."""
+
+from contextlib import closing
+
+from agentbar.daemon.derive.links import linker, outputs
+from bench.link_cost import write_crowd
+from tests.support.local import LocalIndex
+from tests.support.world import World
+
+
+def counted(monkeypatch, owner, name):
+    calls, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: calls.append(1) or real(*arguments))
+    return calls
+
+
+def test_a_crowd_of_identical_launches_costs_near_linear_work(tmp_path_factory, monkeypatch):
+    weighed, work = counted(monkeypatch, linker, "weigh"), []
+    for launches in (50, 200):
+        world, steps = World(tmp_path_factory.mktemp("crowd")), []
+        write_crowd(world, launches)
+        with closing(world), closing(LocalIndex(world.home, world.state)) as index:
+            index.indexer.db.set_progress_handler(lambda steps=steps: steps.append(1), 1000)
+            index.indexer.sync()
+            assert index.indexer.db.execute("SELECT count(*) FROM edges").fetchone() == (launches,)
+        work.append((len(weighed) / launches, len(steps) / launches))
+        weighed.clear()
+    (few_pairs, few_steps), (many_pairs, many_steps) = work
+    assert many_pairs <= 2 * few_pairs  # For each launch; four times as many if it were quadratic.
+    assert many_steps <= 2 * few_steps
+
+
+def test_ordinary_calls_are_neither_weighed_nor_read_again(stage, monkeypatch):
+    weighed, read = counted(monkeypatch, linker, "weigh"), counted(monkeypatch, outputs.OutputSearch, "_read")
+    for command in ("git status", "pytest -q", "./scripts/migrate.sh", "make > build.log", "cat build.log") * 10:
+        stage.call(command)
+        stage.returns(5, "ok")
+    assert stage.edges() == {}
+    assert weighed == read == []

@@ -1,0 +1,151 @@
+"""Launches that carry no prompt or name no agent: scripts, tools, hooks, reviews and typed keys."""
+
+import pytest
+
+from tests.links.stage import ANSWER, PROMPT
+from tests.support.codex import Rollout, timed_id
+
+SCRIPT = f'#!/bin/sh\ncodex exec "{PROMPT}" > /dev/null 2>&1\nsleep 60\n'
+PROGRAM = f'from codex_sdk import Codex\n\nCodex().start_thread().run("{PROMPT}")\n'
+OTHER = "Explain how refunds are booked."
+
+
+def review_thread(stage, outer, start, end):
+    meta = {"source": {"subagent": "review"}, "parent_thread_id": outer}
+    return stage.codex(start, end, "Look over the changes and list problems by priority.", **meta)
+
+
+@pytest.mark.parametrize("outer_is_logged", [True, False])
+def test_a_review_is_linked_with_or_without_its_outer_thread(stage, outer_is_logged):
+    stage.call("codex exec review --uncommitted > review.md 2>&1")
+    outer = stage.codex(1, 40, "Review current changes") if outer_is_logged else timed_id(stage.at(1))
+    thread = review_thread(stage, outer, 1.5, 39.9)
+    stage.returns(40.5)
+    expected = {outer: stage.parent.id, thread: outer} if outer_is_logged else {thread: stage.parent.id}
+    assert {child: edge.parent for child, edge in stage.edges().items()} == expected
+
+
+def test_a_review_that_a_person_asked_for_on_screen_is_not_the_launchs(stage):
+    stage.call("codex exec review --uncommitted > review.md 2>&1")
+    meta = {"source": {"subagent": "review"}, "parent_thread_id": timed_id(stage.at(-90))}
+    stage.codex(1, 40, headless=False, **meta)
+    stage.returns(40.5)
+    assert stage.edges() == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "command"), [("ask.sh", SCRIPT, "sh ask.sh"), ("ask.py", PROGRAM, "python3 ask.py")]
+)
+@pytest.mark.parametrize("how", ["written", "here-document", "printed"])
+def test_a_script_that_the_parent_wrote_or_printed(stage, name, text, command, how):
+    path = f"/work/shop/{name}"
+    if how == "written":
+        outcome = {"type": "create", "filePath": path, "content": text, "structuredPatch": []}
+        stage.parent.call("Write", file_path=path, content=text).result("File created.", **outcome)
+    elif how == "here-document":
+        stage.parent.bash(f"cat > {name} <<'EOF'\n{text}EOF").started().result()
+    else:
+        stage.parent.bash(f"cat {name}").started().result(text)
+    stage.call(command)
+    stage.codex(1, 15, OTHER)
+    child = stage.codex(20, 30)
+    stage.returns(90)
+    assert list(stage.children()) == [child]
+
+
+@pytest.mark.parametrize(
+    ("command", "echo"),
+    [("make review", f'codex exec "{PROMPT}" > /dev/null'), ("npm run review", f"> shop review\n> codex e '{PROMPT}'")],
+)
+def test_a_task_runner_echoes_the_command(stage, command, echo):
+    stage.call(command)
+    stage.codex(1, 15, OTHER)
+    child = stage.codex(20, 30)
+    stage.returns(90, echo)
+    assert list(stage.children()) == [child]
+    assert "echoes the command with its prompt" in stage.children()[child]
+
+
+def test_output_goes_to_a_file_that_a_later_call_reads(stage):
+    stage.call("devtool ask > opinion.txt")
+    child = stage.codex(2, 30)
+    stage.returns(90)
+    assert stage.children() == {}
+    stage.parent.bash("cat opinion.txt").started().result(ANSWER)
+    assert "read later from a file" in stage.children()[child]
+
+
+def test_a_headless_run_lies_within_the_call_and_ends_with_it(stage):
+    stage.call("devtool ask")
+    stage.codex(20, 25, OTHER)
+    child = stage.codex(2, 60)
+    stage.codex(40, 200, "Rename the cart module.")
+    stage.returns(60.5)
+    assert list(stage.children()) == [child]
+    assert "the call returned as it ended" in stage.children()[child]
+
+
+def test_a_sibling_that_started_seconds_apart(stage):
+    stage.call("devtool panel")
+    first, second = stage.claude(2, 30, OTHER, "Nothing."), stage.codex(3, 60)
+    stage.returns(60.5)
+    assert stage.children().keys() == {first, second}
+    assert "started within 1.0 s of it" in stage.children()[first]
+
+
+def test_a_command_that_is_known_to_start_agents(stage):
+    stage.call("devtool ask --topic tax")
+    silent = stage.codex(2, 30, OTHER, "Nothing.")
+    stage.returns(90)
+    assert stage.children() == {}
+    stage.call("devtool ask --topic refunds")
+    shown = stage.codex(2, 30)
+    stage.returns(90, ANSWER)
+    assert stage.children().keys() == {silent, shown}
+    assert "the same command has started" in stage.children()[silent]
+
+
+@pytest.mark.parametrize("command", ["pytest -q", "npm test", "cargo build", "./scripts/test.sh", "sleep 60"])
+def test_a_persons_run_during_a_chore_stays_unlinked_even_if_they_end_together(stage, command):
+    stage.call(command)
+    stage.codex(2, 60)
+    stage.returns(60.5, "12 passed")
+    assert stage.edges() == {}
+
+
+@pytest.mark.parametrize("command", [f'codex exec "{PROMPT}"', ".claude/hooks/review.sh"])
+def test_a_hooks_child_belongs_to_the_run_whose_hook_fired(stage, command):
+    stage.began = stage.parent.say("Done.", stop="end_turn").clock
+    child = stage.codex(1, 29.8)
+    fired = [{"command": command, "durationMs": 30_000}]
+    stage.parent.wait(29).record("system", subtype="stop_hook_summary", hookInfos=fired).prompt("Next.")
+    assert list(stage.children()) == [child]
+    query = "SELECT number FROM edges JOIN runs ON id = parent_run_id"
+    assert stage.index.indexer.db.execute(query).fetchall() == [(0,)]
+
+
+def test_keys_sent_to_an_open_agent_start_a_run_there(stage):
+    window = Rollout(stage.at(-600)).prompt("A person's own question.").answer("Yes.")
+    stage.call(f"tmux send-keys -t helper '{PROMPT}' Enter")
+    stage.returns(0.1)
+    window.clock = stage.at(1)
+    window.prompt(PROMPT).answer(ANSWER).wait(5).prompt(OTHER).save(stage.world)
+    assert "the keys that the call sent" in stage.children()[window.id]
+    query = "SELECT number FROM edges JOIN runs ON id = child_run_id"
+    assert stage.index.indexer.db.execute(query).fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("called", "logged", "same"),
+    [
+        ("/work/caf\u00e9", "/work/cafe\u0301", True),
+        ("/tmp/shop", "/private/tmp/shop", True),
+        ("/private/var/folders/x", "/var/folders/x", True),
+        ("/Users/dev/Shop", "/users/dev/shop", True),
+        ("/work/shop", "/private/work/shop", False),
+    ],
+)
+def test_spellings_of_one_directory(stage, called, logged, same):
+    stage.call(f'cd {called} && codex exec "$TASK"')
+    child = stage.codex(2, cwd=logged)
+    assert (child in stage.children()) is same
