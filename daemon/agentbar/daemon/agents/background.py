@@ -19,7 +19,8 @@ def reports_end(text: str) -> bool:
 
 
 def reports_failure(text: str) -> bool:
-    return tagged(text, "status") in ("failed", "error")
+    status = tagged(text, "status")
+    return status in ("failed", "error") or (status == "completed" and tagged(text, "exit_code") not in ("", "0"))
 
 
 def notify(text: str, tasks: dict[str, str], at: int, out: Recorder) -> None:
@@ -27,7 +28,5 @@ def notify(text: str, tasks: dict[str, str], at: int, out: Recorder) -> None:
     out.note(at, text)
     for notice in filter(reports_end, text.split(NOTIFICATION)[1:]):
         call_id = tasks.pop(tagged(notice, "task-id"), "") or tagged(notice, "tool-use-id")
-        if reports_failure(notice):
-            out.result(at, call_id, tagged(notice, "summary"), failed=True, continues=True)
-        out.finish(at, call_id)
+        out.finish(at, call_id, (tagged(notice, "summary") or "Failed.") if reports_failure(notice) else "")
     out.wake(at)

@@ -49,6 +49,7 @@ class Batch(CallBatch):
     events: dict[int, list[Event]] = field(default_factory=dict)
     usage: dict[tuple[int, str], Usage] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)  # By session.
+    late_failures: list[tuple[int, str]] = field(default_factory=list)  # Calls of drafts that a prompt has ended.
 
 
 class Memory(CallMemory):
@@ -58,4 +59,5 @@ class Memory(CallMemory):
     drafts: dict[str, Draft] = field(default_factory=dict)  # Each session's latest.
     born: int = 0
     clock: int = 0
+    opening_pull_requests: list[str] = field(default_factory=list)  # The latest calls that do.
     place: str = ""  # Where a document's reader can go on, in its own terms.

@@ -2,7 +2,7 @@
 
 import re
 
-from agentbar.daemon.agents.recorder import Recorder
+from agentbar.daemon.model import Session
 
 MAX_PULL_REQUESTS = 100
 
@@ -14,9 +14,9 @@ def opens_pull_request(command: str) -> bool:
     return "r create" in command and bool(_CREATES.search(command))
 
 
-def note_pull_requests(text: str, out: Recorder) -> None:
+def note_pull_requests(text: str, session: Session) -> None:
     """`text` is an address, or the output of a command that opens one."""
-    known = out.session.pull_requests
+    known = session.pull_requests
     for address in _ADDRESS.findall(text[-4_000:]):
         if address not in known and len(known) < MAX_PULL_REQUESTS:
             known.append(address)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from agentbar.daemon.agents.batch import Batch, Draft, Memory, Usage
 from agentbar.daemon.agents.calls import Call, CallRecorder
 from agentbar.daemon.agents.edits import as_text
+from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.clock import DAY
 from agentbar.daemon.keep import UNCUT, Lengths, cut
 from agentbar.daemon.launches.detect import Detector
@@ -152,6 +153,8 @@ class Recorder(CallRecorder):
         self.tail.question = ""
         call = memory.calls[call_id] = self._last_event_as_call(at)
         call.searched = tool is _SHELL
+        if tool is _SHELL and opens_pull_request(text):
+            memory.opening_pull_requests = [*memory.opening_pull_requests[-7:], call_id]
         if files:
             call.files = [self._absolute(path) for path in files]
         if len(memory.calls) > MAX_PENDING_CALLS:
@@ -193,6 +196,10 @@ class Recorder(CallRecorder):
         if call is None:
             return
         self._answered(call, call_id, at, text, answered, failed, continues)
+        if failed and not answered and all(draft.number != call.draft for draft in self.memory.drafts.values()):
+            self.batch.late_failures.append((call.draft, call_id))
+        if call_id in self.memory.opening_pull_requests:
+            note_pull_requests(text, self.session)
         if (call.files or edits) and not failed:
             self.changed([*call.files, *(path for edit in edits for path in (edit.path, edit.moved_to))])
         if not continues:
@@ -207,8 +214,10 @@ class Recorder(CallRecorder):
         if call := self.open_calls.get(call_id):
             call.started_at = call.started_at or self._time(at)
 
-    def finish(self, at: int, call_id: str) -> None:
-        """A call's work is over, and there is no result to show. The files that it named count as changed."""
+    def finish(self, at: int, call_id: str, failure: str = "") -> None:
+        """A call's work is over, with no result to show but a `failure`. The files that it named count as changed."""
+        if failure and call_id:
+            self.result(at, call_id, failure, failed=True, continues=True)
         if call := self.memory.calls.get(call_id):
             self.changed(call.files)
             self._close(call_id, self._time(at))
@@ -360,6 +369,8 @@ class Recorder(CallRecorder):
         if tail.background and call_id in tail.background:
             tail.background.remove(call_id)
             tail.awaited.pop(call_id, None)
+        if call_id in self.memory.opening_pull_requests:  # Some models use an id again.
+            self.memory.opening_pull_requests.remove(call_id)
         if call:
             self._closed(call, call_id, at, failed)
 

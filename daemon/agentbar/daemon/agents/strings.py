@@ -4,8 +4,6 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
-_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
-
 
 def tagged(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
@@ -13,10 +11,6 @@ def tagged(text: str, tag: str) -> str:
 
 def at_least(version: str, first: tuple[int, ...]) -> bool:
     return tuple(map(int, re.findall(r"[0-9]{1,9}", version)[:3])) >= first
-
-
-def patched_files(patch: str, directory: str = "") -> list[str]:
-    return [posixpath.join(directory, path) for path in _PATCHED_FILE.findall(patch)]
 
 
 def enclosing_folder(paths: Iterable[str], is_project: Callable[[str], bool]) -> str:

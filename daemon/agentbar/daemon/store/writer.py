@@ -7,13 +7,14 @@ from typing import Protocol
 from msgspec import json, msgpack
 
 from agentbar.daemon.agents.batch import Batch, Draft, Memory
-from agentbar.daemon.model import Mode, Session, Tail, stable_id
+from agentbar.daemon.model import Event, EventKind, Mode, Session, Tail, stable_id
 from agentbar.daemon.store import events, launches, usage
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.sources import copy_range
 from agentbar.daemon.text import abridge
 
 _STORE_COPY = "REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_LATE = "It failed in the background, during a later run."
 _encode = msgpack.Encoder().encode
 
 
@@ -62,6 +63,8 @@ class Writer:
         new_events = [(base + number, found) for number, found in batch.events.items() if found and number in runs]
         for copy_id, found in new_events:
             events.append(self._db, copy_id, found)
+        for number, call_id in batch.late_failures:
+            new_events += self._fail_step(base + number, call_id)
         pages: dict[int, usage.Requests] = {base + number: {} for number in spenders}
         for (number, name), request in batch.usage.items():
             if number in spenders:
@@ -96,6 +99,18 @@ class Writer:
         launches.remove(db, span, self.changes)
         for table, column in ("events", "copy_id"), ("usage", "copy_id"), ("copies", "id"):
             db.execute(f"DELETE FROM {table} WHERE {column} BETWEEN ? AND ?", span)
+
+    def _fail_step(self, copy_id: int, call_id: str) -> list[tuple[int, list[Event]]]:
+        """Background work failed during a later run, which has the news. Its own run gains a last result."""
+        query = "UPDATE copies SET event_count = event_count + 1 WHERE id = ? AND run_id != ''"
+        for run_id, count, at in self._db.execute(
+            f"{query} RETURNING run_id, event_count, last_at", (copy_id,)
+        ).fetchall():
+            failure = [Event(count - 1, EventKind.TOOL_RESULT, at, "", call_id, _LATE, len(_LATE), True, 0)]
+            events.append(self._db, copy_id, failure)
+            self.changes.runs.add(run_id)
+            return [(copy_id, failure)]
+        return []
 
     def _blank(self, provider: str, source_id: int, memory: Memory) -> None:
         """Take the text of forgotten runs out of what a source's reader remembers."""

@@ -11,7 +11,7 @@ from agentbar.daemon.agents.descriptor import Agent, LogKind
 from agentbar.daemon.agents.subagents import meta_beside, meta_context
 from agentbar.daemon.model import Session
 
-_COWORK_TASKS = "local-agent-mode-sessions/*/*/local_*"  # By account and organisation. Each has its own config folder.
+_COWORK = "local-agent-mode-sessions/*/*"  # By account and organisation. Each task has its own config folder.
 
 
 def _roots(home: Path, environment: Mapping[str, str]) -> list[Path]:
@@ -49,7 +49,11 @@ AGENT = Agent(
     launchers=LAUNCHERS,
     version=2,
     roots=_roots,
-    logs=(*_logs("projects"), *_logs(f"{_COWORK_TASKS}/.claude/projects")),
+    logs=(
+        *_logs("projects"),
+        *_logs(f"{_COWORK}/local_*/.claude/projects"),
+        *_logs(f"{_COWORK}/agent/local_*/.claude/projects"),
+    ),
     resume=_resume,
     presence=ClaudePresence,
     presence_folders=(pidfiles.FOLDER,),

@@ -12,7 +12,7 @@ def describe(record: Record, out: Recorder) -> None:
     if record.type == "cost-state":
         out.session.stated_costs = stated_costs(record, out.memory.clock) or out.session.stated_costs
     elif record.type == "pr-link":
-        note_pull_requests(record.pr_url, out)
+        note_pull_requests(record.pr_url, out.session)
     elif worktree := record.worktree_session:
         checkout, is_usual, _ = worktree.worktree_path.partition("/.claude/worktrees/")
         out.session.repository = checkout if is_usual else worktree.original_cwd

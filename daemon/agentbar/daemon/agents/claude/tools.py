@@ -18,7 +18,6 @@ from agentbar.daemon.agents.arguments import (
 from agentbar.daemon.agents.background import remember, reports_end, reports_failure
 from agentbar.daemon.agents.claude import changes
 from agentbar.daemon.agents.claude.records import Block, Record, Skipped, ToolOutcome, text_in
-from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.model import Edit, Gate, Mode, State, Tool, stable_id
 
@@ -61,7 +60,6 @@ class Tools(Struct, omit_defaults=True):
     polls: dict[str, str] = field(default_factory=dict)  # The task whose output an open call fetches.
     agents: dict[str, str] = field(default_factory=dict)  # By the name that the model gave them.
     naming: dict[str, str] = field(default_factory=dict)  # The name that an open call gives its agent.
-    opening_pull_request: str = ""  # The latest call that does.
 
     def call(self, block: Block, record: Record, at: int, out: Recorder) -> None:
         call_id, name, arguments = block.id, block.name, block.input or {}
@@ -116,8 +114,6 @@ class Tools(Struct, omit_defaults=True):
             out.result(at, self.tasks[polled], text, failed=reports_failure(text), continues=True)
             if reports_end(text):
                 out.finish(at, self.tasks.pop(polled))
-        if call_id == self.opening_pull_request:
-            note_pull_requests(text, out)
         if failed:
             return
         if record.tool_ends_turn and not out.open_calls:
@@ -138,8 +134,6 @@ class Tools(Struct, omit_defaults=True):
         if self.marks_starts and block.id not in self.started_early:  # An SDK's host can ask in a headless run too.
             out.pending(block.id)
         out.command(block.id, command, directory)
-        if opens_pull_request(command):
-            self.opening_pull_request = block.id
 
     def _spawn(self, block: Block, arguments: Arguments, at: int, out: Recorder) -> None:
         task = text_of(arguments, "prompt")

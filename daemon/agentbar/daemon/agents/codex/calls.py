@@ -14,7 +14,6 @@ from agentbar.daemon.agents.codex.records import AnyCall, CustomCall, FunctionCa
 from agentbar.daemon.agents.codex.replies import CELL
 from agentbar.daemon.agents.codex.turns import UUID_LENGTH
 from agentbar.daemon.agents.patches import parse_patch
-from agentbar.daemon.agents.pull_requests import opens_pull_request
 from agentbar.daemon.agents.recorder import SUMMARY_LENGTH, Recorder
 from agentbar.daemon.agents.tolerant import decode
 from agentbar.daemon.clock import DAY
@@ -101,7 +100,7 @@ class Caller(Struct, gc=False):
             return
         escalated = arguments.get("sandbox_permissions") in ESCALATIONS
         gate = self.policy.shell(escalated=escalated or bool(arguments.get("with_escalated_permissions")))
-        job = Job(plain=not edits, opens_pull_request=opens_pull_request(command))
+        job = Job(plain=not edits)
         self._open(name, command, Tool.SHELL, gate, job)
         self.out.command(self.id, command, directory)
         self._patch_beside(edits, job)
@@ -143,7 +142,7 @@ class Caller(Struct, gc=False):
     def _run_commands(self, source: str, commands: list[ScriptCommand], job: Job, *, plain: bool) -> None:
         """A script that only wraps one command is shown as that command."""
         gate = self.policy.shell(escalated=ESCALATIONS[0] in source)
-        job.plain, job.opens_pull_request = plain, opens_pull_request(source)
+        job.plain = plain
         self._open("exec", commands[0].text if plain else source, Tool.SHELL, gate, job)
         if not plain:
             job.silent = not _PRINTS_OUTPUT.search(source)

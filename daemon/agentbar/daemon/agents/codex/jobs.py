@@ -47,7 +47,6 @@ class Job(Struct, omit_defaults=True, gc=False):
     expected: list[int] = field(default_factory=list)  # Checksums of those that were recorded from its text.
     cell: Cell | None = None  # Of a script that will ask for approval.
     failed: bool = False  # An event has shown a failure that the reply may not.
-    opens_pull_request: bool = False
 
 
 class Jobs(Struct, omit_defaults=True):
@@ -95,8 +94,6 @@ class Jobs(Struct, omit_defaults=True):
             out.result(at, call_id, reply.text, failed=reply.failed)
             return
         job.running += [handle for handle in reply.running if handle not in job.running + job.ended]
-        if job.opens_pull_request:
-            note_pull_requests(reply.text, out)
         if job.patch and not job.running:
             applied = self._applied(job, reply)
             if job.patch == call_id:
@@ -124,7 +121,7 @@ class Jobs(Struct, omit_defaults=True):
             return
         began_at = _beginning(end, asked_at, at)
         if opens_pull_request(command):
-            note_pull_requests(end.aggregated_output or "", out)
+            note_pull_requests(end.aggregated_output or "", out.session)
         if mark in job.expected:
             job.expected.remove(mark)
         elif job.script:

@@ -11,6 +11,7 @@ from msgspec import field
 from agentbar.daemon.agents.arguments import dig
 from agentbar.daemon.agents.codex import records as r
 from agentbar.daemon.agents.codex.calls import Caller
+from agentbar.daemon.agents.codex.counts import UsageRecord
 from agentbar.daemon.agents.codex.jobs import Jobs
 from agentbar.daemon.agents.codex.meta import describe, follow_trigger
 from agentbar.daemon.agents.codex.policy import Policy
@@ -154,7 +155,7 @@ class Rollout(LineParser, omit_defaults=True):
             self.turns.work(at, out)
             out.message(at, without_plan(text))
             if "::git-create-pr" in text:
-                note_pull_requests("\n".join(_OPENED_PULL_REQUEST.findall(text)), out)
+                note_pull_requests("\n".join(_OPENED_PULL_REQUEST.findall(text)), out.session)
             if not self.turns.open and message.phase != "commentary":
                 out.seems_ended()
 
@@ -193,7 +194,7 @@ class Rollout(LineParser, omit_defaults=True):
         if not out.in_run and self.meter.spent and not self.turns.open:
             self.turns.ensure_run(parse_time(row.timestamp), out)
 
-    def _usage(self, record: r.UsageRecord, row: r.Row, out: Recorder) -> None:
+    def _usage(self, record: UsageRecord, row: r.Row, out: Recorder) -> None:
         self.meter.record(record, row.timestamp, out)
         self._account(row, out)
 
@@ -268,7 +269,7 @@ _READERS: dict[type, Callable[[Rollout, Any, r.Row, Recorder], None]] = {
         (r.AnyCall.__args__, Rollout._call),
         ((r.Output, r.CustomOutput, r.LocalShellOutput), Rollout._output),
         ((r.TokenCount,), Rollout._count),
-        ((r.UsageRecord,), Rollout._usage),
+        ((UsageRecord,), Rollout._usage),
         ((*r.TurnEvent.__args__, r.ReviewStartItem, r.ReviewEndItem), Rollout._turn),
         ((*r.WorkEvent.__args__, *r.WorkItem.__args__, *r.ThreadEvent.__args__, r.Plan, r.Compaction), Rollout._news),
     )

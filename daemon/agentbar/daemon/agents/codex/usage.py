@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from agentbar.daemon.agents.codex.records import Counts, Limits, RequestCounts, TokenInfo, UsageRecord, Window
+from agentbar.daemon.agents.codex.counts import Counts, Limits, RequestCounts, TokenInfo, UsageRecord, Window
 from agentbar.daemon.agents.descriptor import parse_time
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.model import EventKind, RateLimit

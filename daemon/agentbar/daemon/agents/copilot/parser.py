@@ -63,7 +63,8 @@ class CopilotParser(LineParser, omit_defaults=True):
             self._user(event, data, at, out)
         elif event.type == "system.notification":
             if isinstance(data.kind, Notice):
-                self.tools.shell_ended(at, data.kind.shell_id, out)
+                code = data.kind.exit_code
+                self.tools.shell_ended(at, data.kind.shell_id, out, f"Exit code {code}" if code else "")
             out.note(at, data.content or "")
         elif event.type in ("subagent.completed", "subagent.failed") and out.session.id != self.main:
             self._subagent_ended(event, data, at, out)
@@ -226,8 +227,9 @@ class CopilotParser(LineParser, omit_defaults=True):
         out.end(at, outcome, reason)
         if session.parent_call:
             out.select(self._caller(session.parent_call, out))
-            if session.parent_call not in out.open_calls:  # It worked in the background, so no result follows.
-                out.finish(at, session.parent_call)
+            # If it worked in the background, no result follows.
+            if session.parent_call in out.memory.calls and session.parent_call not in out.open_calls:
+                out.finish(at, session.parent_call, (reason or "Failed.") if outcome is State.FAILED else "")
             out.select(session.id)
 
     def _break_off(self, at: int, reason: str, out: Recorder, everything: bool) -> None:

@@ -69,6 +69,7 @@ class FileEdit(Struct, gc=False):
 
 class Notice(Struct, gc=False, rename="camel"):
     shell_id: str = ""
+    exit_code: int | None = None
 
 
 class Outcome(Struct, gc=False):

@@ -86,9 +86,9 @@ class Tools(Struct, omit_defaults=True):
         if data.success and data.file_edits:
             out.changed(edit.path for edit in data.file_edits)
 
-    def shell_ended(self, at: int, shell: str, out: Recorder) -> None:
+    def shell_ended(self, at: int, shell: str, out: Recorder, failure: str = "") -> None:
         if shell not in self.polls.values():  # Otherwise its last output is about to arrive.
-            out.finish(at, self.shells.pop(shell, ""))
+            out.finish(at, self.shells.pop(shell, ""), failure)
 
     def ask(self, at: int, request_id: str, permission: Permission, out: Recorder) -> None:
         text = permission.full_command_text or permission.file_name or permission.intention or permission.kind

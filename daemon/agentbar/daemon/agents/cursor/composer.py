@@ -59,7 +59,7 @@ class Chat:
         session = out.select(chat_id)
         session.title, session.directory, session.mode = composer.name or "", directory, Mode.INTERACTIVE
         session.branch = composer.branch
-        note_pull_requests(composer.pr_url or "", out)
+        note_pull_requests(composer.pr_url or "", out.session)
         self._use_model((composer.model_config or Model()).model_name)
         if composer.subagent_info or chat_id.startswith(_TASK_PREFIX):
             parent = composer.subagent_info or Parent(tool_call_id=chat_id.removeprefix(_TASK_PREFIX))

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from agentbar.daemon.agents.arguments import as_text, text_of
 from agentbar.daemon.agents.cursor.edits import FILE_ARGUMENTS, edits_in_call, edits_in_result
-from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.agents.tolerant import decode
 from agentbar.daemon.model import Edit, Gate, Tool
@@ -72,8 +71,6 @@ class Call(Struct):
         """`result` has the fields of one that the IDE recorded."""
         if self.tool is Tool.SHELL:
             failed = failed or bool(result.get("exitCodeV2") or result.get("exitCode") or _EXIT_CODE.match(text))
-            if opens_pull_request(text_of(self.arguments, "command")):
-                note_pull_requests(text, out)
         edits = edits_in_result(self.edits, result) if "diff" in result else []
         out.result(at, self.id, text, failed=failed, edits=edits)
 

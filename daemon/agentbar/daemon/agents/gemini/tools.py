@@ -6,7 +6,6 @@ from agentbar.daemon.agents.arguments import as_text, dig, questions_of, text_of
 from agentbar.daemon.agents.gemini import changes
 from agentbar.daemon.agents.gemini.failures import command_failed, subagent_failed
 from agentbar.daemon.agents.gemini.records import EditDisplay, FunctionResponse, ToolCall, content_text, parts_of
-from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.model import Gate, State, Tool
 
@@ -68,8 +67,6 @@ def record_progress(call: ToolCall, call_id: str, at: int, out: Recorder) -> Non
         out.seems_ended(State.INTERRUPTED, "A tool call was cancelled.")
     elif failed and text.startswith("Agent execution stopped by hook"):
         out.seems_ended(State.INTERRUPTED, text[:200])
-    elif opened.tool is Tool.SHELL and opens_pull_request(text_of(arguments, "command")):
-        note_pull_requests(text, out)
     elif call.name == "complete_task" and not failed:
         answer = next(iter(arguments.values()), "")
         out.message(at, dig(answer, "response") or as_text(answer))

@@ -74,6 +74,8 @@ class FileDiff(Struct, gc=False, rename="camel"):
 
 class Metadata(Struct, gc=False):
     exit: int | None = None
+    timeout: bool = False
+    signal: str | None = None
     status: str = ""
     background: bool = False
     session_v1: str = field(default="", name="sessionId")
@@ -81,6 +83,10 @@ class Metadata(Struct, gc=False):
     shell: str = field(default="", name="shellID")
     diff: str = ""
     files: list[FileDiff] | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.exit or self.timeout or self.signal)
 
 
 class ToolState(Struct, gc=False):
@@ -133,6 +139,7 @@ class Message(Struct, gc=False):
     status: str = ""
     outcome: str = ""
     command: str = ""
+    metadata: Metadata | None = None  # Of the background command that a notice is about.
 
 
 class Row(Struct, gc=False):

@@ -22,7 +22,7 @@ _BY_HAND = "The following tool was executed by the user"
 _SUBAGENT_PREFACE = "You are a subagent spawned by another session.\n"
 _OUTCOMES = {"succeeded": State.COMPLETED, "failed": State.FAILED, "interrupted": State.INTERRUPTED}
 _REFUSALS = ("The user rejected permission to use this specific tool call.", "The user dismissed this question")
-_JOB = re.compile(r'<(?:task id|subagent sessionID|shell id)="([\w-]+)" state="(?!running)')
+_JOB = re.compile(r'<(?:task id|subagent sessionID|shell id)="([\w-]+)" state="(?!running)(\w+)')
 # `opencode run` puts each argument that has a space in quotes, and appends its input on a new line.
 _QUOTED = re.compile(r'"((?:[^"]++|(?<=\\)")*)"')
 _ARGUMENTS = re.compile(rf"(?:{_QUOTED.pattern} ?)+(?=\n|\Z)")
@@ -53,7 +53,13 @@ class Steps:
             reason = message.error.text if message.error else ""
             return [(at, "idle", partial(self._idle, at, _OUTCOMES[message.outcome], reason))]
         if role == "synthetic":
-            return [(at, "notice", partial(self._notice, at, message.text))]
+            return [
+                (
+                    at,
+                    "notice",
+                    partial(self._notice, at, message.text, bool(message.metadata and message.metadata.failed)),
+                )
+            ]
         if role == "shell":
             return [(at, "by hand", partial(out.note, at, f"The user ran: {message.command}"))]
         return []
@@ -98,11 +104,11 @@ class Steps:
         if not self._out.in_run:
             self._out.prompt(row.key[1], row.message.time.created, "")
 
-    def _notice(self, at: int, text: str) -> None:
+    def _notice(self, at: int, text: str, failed: bool = False) -> None:
         """If the model is woken by it, its next step reopens the run."""
         self._out.note(at, text)
         if job := _JOB.match(text):
-            self._out.finish(at, self._jobs.pop(job[1], ""))
+            self._out.finish(at, self._jobs.pop(job[1], ""), text if failed or job[2] == "error" else "")
 
     def _by_hand(self, message: Message) -> Iterator[Step]:
         for part in message.content:

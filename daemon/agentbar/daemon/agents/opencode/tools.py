@@ -1,5 +1,7 @@
 """Tool calls and their results, which share one part that is updated as the call goes on."""
 
+import re
+
 from agentbar.daemon.agents import edits
 from agentbar.daemon.agents.arguments import Arguments, as_text, questions_of, text_of
 from agentbar.daemon.agents.background import remember
@@ -14,6 +16,7 @@ SHELLS = ("bash", SHELL_V2)
 AGENTS = ("task", "subagent")
 
 _NEVER_ASK = frozenset({"todowrite", "todoread", "invalid"})
+_CUT_SHORT = re.compile(r"_metadata>\n(?:\w+ tool terminated command after exceeding timeout|User aborted the command)")
 
 
 def call(part: Part, state: ToolState, at: int, out: Recorder) -> None:
@@ -61,7 +64,9 @@ def result(part: Part, state: ToolState, jobs: dict[str, str], at: int, out: Rec
     call_id, metadata = part.call_id or part.id, state.metadata or Metadata()
     output = state.output or "\n".join(piece.text for piece in state.content or () if piece.text)
     text = "\n".join(filter(None, (output, state.error_text)))
-    failed = state.status == "error" or bool(metadata.exit)
+    failed = state.status == "error" or metadata.failed
+    if metadata.exit is None and (part.tool or part.name) in SHELLS:  # Version 1 says so only in the output.
+        failed = failed or bool(_CUT_SHORT.search(output[-500:]))
     job = metadata.shell or metadata.session_v1 or metadata.session_v2
     continues = bool(job) and not failed and (metadata.background or metadata.status == "running")
     if continues:

@@ -10,7 +10,6 @@ from agentbar.daemon.agents.background import remember
 from agentbar.daemon.agents.descriptor import parse_time
 from agentbar.daemon.agents.gemini import changes
 from agentbar.daemon.agents.gemini.failures import command_failed
-from agentbar.daemon.agents.pull_requests import note_pull_requests, opens_pull_request
 from agentbar.daemon.agents.qwen.records import CallResult, Display, FunctionCall, FunctionResponse, Snapshot, Telemetry
 from agentbar.daemon.agents.recorder import Recorder
 from agentbar.daemon.launches.javascript import shell_commands
@@ -35,7 +34,6 @@ class Tools(Struct, omit_defaults=True):
     """The call behind each background task. Until the result names the task, the call's own id stands in."""
     edits: EditHabit = field(default_factory=EditHabit)
     agents_ask: bool = True  # Until one has been started unasked.
-    opening_pull_request: str = ""  # The latest call that does.
 
     def call(self, function: FunctionCall, at: int, out: Recorder) -> None:
         name, arguments = function.name, function.args or {}
@@ -46,8 +44,6 @@ class Tools(Struct, omit_defaults=True):
             out.command(call_id, command, text_of(arguments, "directory"))
             if arguments.get("is_background") is True:
                 remember(self.tasks, call_id, call_id)
-            if opens_pull_request(command):
-                self.opening_pull_request = call_id
         elif name == _CODE:
             source = text_of(arguments, "source", *arguments)
             out.call(at, call_id, name, source, Tool.SHELL)
@@ -93,9 +89,6 @@ class Tools(Struct, omit_defaults=True):
         out.result(at, call_id, text, failed=failed, continues=continues, edits=edits)
         if continues and (task := _TASK_ID.search(text)):
             remember(self.tasks, task[1], call_id)
-        if call_id == self.opening_pull_request:
-            self.opening_pull_request = ""
-            note_pull_requests(text, out)
         if outcome.status == "cancelled" and not out.open_calls:
             out.end(at, State.INTERRUPTED, "The user refused or stopped a call.")
         elif call and call.name == "structured_output" and not failed:  # No answer follows it.
