@@ -224,3 +224,10 @@ def test_a_plan_that_goes_on_in_a_new_thread_is_completed(world):
     first, second = client.run(planner.id), client.run(worker.id)
     assert (first.successor_run_id, second.predecessor_run_id) == (second.id, first.id)
     assert {run["id"]: run["state"] for run in world.json("runs", "--all")}[first.id] == "completed"
+
+
+@pytest.mark.parametrize("output", [12.0, "12"])
+def test_a_count_may_be_spelt_another_way(output):
+    rollout = Rollout().prompt("Go").record("token_usage_record", usage={"input_tokens": 5, "output_tokens": output})
+
+    assert [usage.output for usage in Reading(rollout).out.batch.usage.values()] == [12]

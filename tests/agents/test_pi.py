@@ -132,3 +132,9 @@ def test_moved_folders_and_a_relative_are_read(world):
     assert prompts(world) == {"moved": ["One"], "flat": ["Two"], "omp": ["Three"]}
     assert world.client.run("omp").title == "From a relative"
     assert provider_status(world, "pi").not_understood_file_count == 1
+
+
+def test_a_cost_that_is_no_number_costs_only_itself(world):
+    PiSession(world.home, "s").prompt("Go").answer("Done.", usage={"output": 50, "cost": {"total": float("nan")}})
+
+    assert [run.tokens.output for run in world.start().runs()] == [50]

@@ -13,7 +13,7 @@ from agentbar.daemon.agents.recorder import Recorder
 log = logging.getLogger(__name__)
 
 MAX_MENDED_BYTES = 16 << 20  # Mending holds several copies of the text.
-_decoder = json.JSONDecoder()
+_decoder = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is no JSON, and costs only its field.
 
 
 class Tally(Struct):

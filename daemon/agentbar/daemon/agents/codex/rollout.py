@@ -30,7 +30,8 @@ from agentbar.daemon.text import abridge
 _THREAD_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IMPORTED_TURN = "external-import-turn-"
 _OPENED_PULL_REQUEST = re.compile(r"^::git-create-pr\{.*", re.MULTILINE)  # The app shows it as a link.
-_decode: Callable[[bytes], r.Envelope | r.ResponseItem] = msgspec.json.Decoder(r.Envelope | r.ResponseItem).decode
+_Line = r.Envelope | r.ResponseItem
+_decode: Callable[[bytes], _Line] = msgspec.json.Decoder(_Line, strict=False).decode
 _decode_untyped = msgspec.json.Decoder(r.Untyped).decode
 
 
