@@ -85,6 +85,45 @@ def test_a_headless_run_lies_within_the_call_and_ends_with_it(stage):
     assert "the call returned as it ended" in stage.children()[child]
 
 
+def test_a_run_that_does_not_say_whether_it_is_headless(stage):
+    unmarked = {"headless": False, "source": "vscode", "originator": "some program"}
+    stage.call("devtool ask")
+    child = stage.codex(2, 60, **unmarked)
+    stage.codex(8, 30, OTHER, **unmarked)
+    stage.returns(60.5)
+    assert list(stage.children()) == [child]
+
+
+def test_a_silent_script_in_the_background_ends_with_its_notification(stage):
+    stage.call("devtool ask", run_in_background=True)
+    stage.returns(0.1, "Running in the background.", backgroundTaskId="b1")
+    child = stage.codex(2, 300)
+    stage.codex(100, 120, OTHER)
+    stage.parent.answer("It is running.").clock = stage.at(299.5)
+    stage.parent.notify("b1")
+    assert list(stage.children()) == [child]
+
+
+def test_a_background_scripts_output_is_read_from_its_task_file(stage):
+    path = "/tmp/claude/tasks/b1x9.output"
+    stage.call("devtool ask", run_in_background=True)
+    stage.returns(0.1, f"Command running in background. Output is being written to: {path}", backgroundTaskId="b1x9")
+    child = stage.codex(2, 200)
+    stage.parent.wait(299).notify("b1x9").call("Read", file_path=path).result(f"     1\t{ANSWER}")
+    assert "read later from a file" in stage.children()[child]
+
+
+def test_codex_polls_a_silent_script_until_it_ends(stage):
+    parent = Rollout(stage.began).prompt("Get on with it.").shell("devtool ask")
+    call = parent.call_id
+    parent.wait(10).output("Wall time: 10 seconds\nProcess running with session ID 7\nOutput:\n")
+    child = stage.claude(12, 70)
+    parent.wait(35).call("write_stdin", session_id=7, chars="").wait(25.3)
+    parent.executed("devtool ask", id=call, process_id="7", started=stage.began)
+    parent.output("Wall time: 25 seconds\nProcess exited with code 0\nOutput:\n").save(stage.world)
+    assert stage.edges()[child].parent == parent.id
+
+
 def test_a_sibling_that_started_seconds_apart(stage):
     stage.call("devtool panel")
     first, second = stage.claude(2, 30, OTHER, "Nothing."), stage.codex(3, 60)
@@ -105,7 +144,18 @@ def test_a_command_that_is_known_to_start_agents(stage):
     assert "the same command has started" in stage.children()[silent]
 
 
-@pytest.mark.parametrize("command", ["pytest -q", "npm test", "cargo build", "./scripts/test.sh", "sleep 60"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest -q",
+        "set -e; source .venv/bin/activate && pytest | tail",
+        "uv run python -m pytest",
+        "npm run --silent test",
+        "cargo build",
+        "./scripts/test.sh",
+        "sleep 60",
+    ],
+)
 def test_a_persons_run_during_a_chore_stays_unlinked_even_if_they_end_together(stage, command):
     stage.call(command)
     stage.codex(2, 60)

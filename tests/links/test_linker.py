@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from agentbar.v1 import agentbar_pb2 as pb
+from tests.index.test_forget import stored
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout, timed_id
 
@@ -245,3 +246,13 @@ def test_a_sub_agent_with_no_times_is_placed_by_its_task(world, client, order):
         world.write(*file)
         client.sync()
     assert client.run(client.run("sub").parent.parent_run_id).index == 1
+
+
+def test_a_forgotten_run_takes_its_script_and_its_command_along(world, client):
+    parent = calling(world, "cat > ask.py <<'EOF'\nimport codex_sdk\ncodex_sdk.run('Look for a swordfish here.')\nEOF")
+    parent.result().bash("python3 ask.py --password swordfish").started()
+    child = codex(world, parent, 1).answer(ANSWER).save(world)
+    parent.wait(20).result(ANSWER)
+    assert parents(client) == {child.id: parent.id}
+    client.forget(pb.ForgetRequest(run=parent.id))
+    assert b"swordfish" not in stored(world)

@@ -8,6 +8,10 @@ from itertools import islice, takewhile
 _LOG_RECORD = re.compile(r'"(?:parentUuid|projectHash|session_meta|response_item|event_msg)\\?"')
 _HEREDOC = re.compile(r"""<<-?[ \t]*['"\\]?(\w+)['"]?([^\n]*)\n.*?(?:^[ \t]*\1$|\Z)""", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"|\d?>&\d|&>")
+_SETUP = re.compile(
+    r"\b(?:(?:uv|poetry|pipenv|pdm|hatch) run|(?:bundle|pnpm) exec|npx) "
+    r"|(?:\bsource|(?<!\S)\.) \S*(?:activate|env|rc)\b"
+)
 _SEPARATOR = re.compile(r"[;|&()`\n]")
 _PREFIX = re.compile(
     r"[!{}\"]|do|then|else|elif|if|while|until|sudo|xargs|g?timeout|time|nohup|setsid|env|exec|nice|-\S*|\d+[smh]?|\w+=\S*"
@@ -19,6 +23,7 @@ _SCRIPT = re.compile(
 _ONLOOKERS = re.compile(
     r"\[+|#.*|agentbarctl|awk|cat|cd|cut|date|done|du|echo|fd|fi|find|for|[ez]?grep|head|jq|less|ls|lsof|pgrep|printf"
     r"|ps|pwd|rg|sed|sleep|sort|sqlite3|stat|tail|tee|test|tmux|tr|tree|true|uniq|wait|watch|wc"
+    r"|exit|export|popd|pushd|set|unset"
 )
 _CHORES = re.compile(
     r"(?:^|[ /:_.-])(?:(?:py|vi|unit|c)?tests?|jest|rspec|tox|lint|eslint|ruff|mypy|tsc|fmt|format|build|compile"
@@ -26,7 +31,7 @@ _CHORES = re.compile(
     r"|^(?:git(?! commit| push)|gh|curl|wget|docker|kubectl|ssh|rsync|cp|mv|rm|mkdir|chmod|touch|kill|pkill)(?: |$)"
     r"|^(?:make|cargo check|npm ci|uv sync)$"
 )
-_INTERPRETER = re.compile(r"(?:uv run )?(?:python[\d.]*|node|bun|deno|ruby|perl|(?:ba|z)?sh)")
+_INTERPRETER = re.compile(r"(?:python[\d.]*|node|bun|deno|ruby|perl|(?:ba|z)?sh)")
 
 
 def may_hide_launch(command: str, output: str, log_folders: Sequence[str]) -> bool:
@@ -72,7 +77,7 @@ def _operands(words: list[str]) -> Iterator[str]:
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
-    for part in _SEPARATOR.split(_QUOTED.sub("''", _HEREDOC.sub(r"\2", command))):
+    for part in _SEPARATOR.split(_SETUP.sub("", _QUOTED.sub("''", _HEREDOC.sub(r"\2", command)))):
         words = part.split()
         if words := words[len(list(takewhile(_PREFIX.fullmatch, words))) :]:
             yield words

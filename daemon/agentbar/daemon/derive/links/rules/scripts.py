@@ -72,8 +72,10 @@ class Scene:
     def verdicts(self, known: Callable[[Precedent], bool]) -> Verdicts:
         """By run. `known` says whether another call of the same command has set this precedent."""
         reasons = dict.fromkeys(self._shown, "") | dict.fromkeys(self._awaited, "")
+        served = {run.child.provider for run in reasons}  # Its other runs must then be their siblings.
         for run in self._eligible:
-            if run not in reasons and run.telling and known(Precedent(run.child.provider, digest(run.child.prompt))):
+            provider, prompt = run.child.provider, run.child.prompt
+            if provider not in served and run.telling and known(Precedent(provider, digest(prompt))):
                 reasons[run] = "the same command has started runs with this prompt"
         self._add_siblings(reasons)
         self._add_expected(reasons, known)
@@ -153,11 +155,12 @@ class _Run:
 
     @property
     def unremarkable(self) -> bool:
-        """It is a headless run that the call may have waited for, and nothing speaks against that."""
+        """It may be a headless run that the call waited for. Some agents do not say whether a session is headless."""
         script, child = self.script, self.child
         outlived = script.ended_at and not (self.detached or 0 < child.ended_at <= script.ended_at + SLACK)
         stranger = not self.detached and descent.excludes(script, child)
-        return child.mode is Mode.HEADLESS and not (outlived or stranger or types_keys(script.command))
+        headless = child.mode is Mode.HEADLESS or (child.mode is Mode.UNKNOWN and child.first)
+        return headless and not (outlived or stranger or types_keys(script.command))
 
     @property
     def ends_with_call(self) -> bool:
@@ -169,6 +172,8 @@ class _Run:
         fit, fills = ending(script.ended_at, child), 2 * life >= script.ended_at - script.at
         if self.place is Place.ELSEWHERE:
             return fit is Ending.AT_ONCE and life >= LONG_RUN and child.started_at - script.at <= HANDOVER
+        if child.mode is not Mode.HEADLESS and not fills and life < LONG_RUN:
+            return False
         return fit is Ending.AT_ONCE or (fills and 0 < gap <= min(life // 10, WRAP_UP))
 
     def kinship(self, linked: Child, telling: bool) -> str:
@@ -179,9 +184,12 @@ class _Run:
             return "a run with the same prompt is linked to the call"
         apart = abs(child.started_at - linked.started_at)
         earlier, later = sorted((child, linked), key=lambda run: run.started_at)
-        if apart <= (TOGETHER if 0 < earlier.ended_at < later.started_at else ALONGSIDE):
+        overlap = not 0 < earlier.ended_at < later.started_at
+        no_persons = child.mode is Mode.HEADLESS or (telling and child.prompt == linked.prompt)
+        if apart <= (ALONGSIDE if overlap and no_persons else TOGETHER):
             return f"a run that started within {duration(apart)} of it is linked to the call"
-        if child.ended_at - child.started_at >= LONG_RUN and 0 <= linked.started_at - child.ended_at <= HANDOVER:
+        life = child.ended_at - child.started_at
+        if no_persons and life >= LONG_RUN and 0 <= linked.started_at - child.ended_at <= HANDOVER:
             return "a run that started as it ended is linked to the call"
         return ""
 
