@@ -6,6 +6,7 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.desk.rooms import Room
 from tests.support.world import World
 
 AGENT_VARIABLES = (
@@ -39,6 +40,13 @@ def scratch_environment(monkeypatch, tmp_path_factory):
         if name.startswith(AGENT_VARIABLES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def room(world):
+    made = Room(world)
+    yield made
+    made.close()
 
 
 @pytest.fixture

@@ -22,7 +22,8 @@ def test_approvals_are_pinned_with_their_question_children_and_hedges():
         "  ↳ Codex: Review | running | inferred edge",
         "    ↳ Codex: Ship | needs approval?",
     ]
-    assert [row.run for row in pinned] == [None, "Refactor", "Ship", None, "Review", "Ship"]
+    assert [row.run for row in pinned] == [None, "Ship", "Ship", None, "Review", "Ship"]
+    assert [row.jumps for row in pinned] == [False, True, True, False, False, True]
     assert texts(active) == ["Active", "Claude Code: Old | shop | completed | now"]
 
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.desk.rooms import claude
 from tests.menubar.desktop import DBusTray, Desktop, XEmbedTray
 from tests.support.claude import ClaudeSession
 from tests.support.tools import missing
@@ -47,9 +48,12 @@ def test_clicking_a_row_opens_its_graph_and_quit_ends_it(world, desktop):
     assert menubar.wait(30) == 0
 
 
-def test_a_desktop_gets_log_text_as_text_and_one_notification_each(world, desktop):
+def test_a_desktop_gets_log_text_as_text_and_one_notification_each(world, desktop, room):
     session(world).prompt("Old failure").fail()
-    client = world.start()
+    room.pane("home")
+    pane, pid = room.pane("work")
+    room.attach("home")
+    world.start()
     tray = DBusTray(desktop)
     tray.start_panel()
     menubar = desktop.menubar()
@@ -58,12 +62,12 @@ def test_a_desktop_gets_log_text_as_text_and_one_notification_each(world, deskto
 
     session(world).prompt("Muted failure").fail()
     tray.item("Muted failure")
-    session(world).prompt("Ship it").bash("a_b && cat <i>").status("waiting", "permission prompt")
+    claude(world, pid).ask("a_b && cat <i>")
     assert tray.item("cat <i>")["label"] == "_\u200b\u2003Bash: a__b && cat <i>"
     expected = [("Claude Code needs approval", "shop · Bash: a_b &amp;&amp; cat &lt;i&gt;")]
     assert wait_for(tray.notifications) == expected
     tray.click("Ship it")
-    desktop.await_page(client.active_view().requests[0].root.id)
+    wait_for(lambda: room.shown() == [pane], "the jump")
 
     world.stop()
     tray.item("The daemon is not running")
@@ -77,6 +81,26 @@ def test_a_desktop_gets_log_text_as_text_and_one_notification_each(world, deskto
     desktop.menubar()
     tray.await_icon()
     assert [tray.item(text)["toggle-state"] for text in ("A run fails", "Something needs")] == [0, 1]
+
+
+def test_rows_stay_put_under_a_native_menu_that_qt_does_not_show(world):
+    code = """
+from PySide6.QtWidgets import QApplication
+from agentbar.clients.menubar import menu, tray
+application, icon = QApplication([]), tray.Tray(None, False)
+def show(text):
+    icon.display(menu.daemon_down(text))
+    application.processEvents()
+    print(icon.contextMenu().actions()[0].text())
+show("before")
+icon.contextMenu().aboutToShow.emit()
+show("after")
+icon.contextMenu().aboutToHide.emit()
+show("after")
+"""
+    env = world.env | {"QT_QPA_PLATFORM": "offscreen", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+    assert done.stdout.split() == ["before", "before", "after"], done.stderr
 
 
 def test_at_login_it_waits_for_the_panel_and_the_daemon_and_can_start_one(world, desktop):

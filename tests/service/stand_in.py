@@ -56,6 +56,11 @@ def start_unit():
 
 def systemctl(arguments):
     match arguments:
+        case ["--user", verb, *_, unit] if unit.endswith("agentbar-notify.service"):
+            if verb == "restart":
+                (folder / "agentbar.notify").touch()
+            elif verb == "stop":
+                (folder / "agentbar.notify").unlink()
         case ["--user", "enable", "--force", path]:
             enabled.write_text(path)
         case ["--user", "disable", "agentbar.service"]:

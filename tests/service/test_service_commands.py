@@ -103,6 +103,17 @@ def test_the_menu_bar_stays_until_it_is_switched_off(service):
 
 
 @both_managers
+def test_notifications_keep_their_command_until_they_are_switched_off(world, service):
+    service("install", "--notify", "--exec", "tell-my-phone")
+    service("install")
+    (unit,) = world.home.rglob("agentbar?notify.*")
+    assert "--exec=tell-my-phone" in unit.read_text() and unit.stat().st_mode & 0o77 == 0
+    assert service.status()["notify"] and (service.folder / "agentbar.notify").exists()
+    service("install", "--no-notify")
+    assert len(service.files()) == 1 and not (service.folder / "agentbar.notify").exists()
+
+
+@both_managers
 def test_a_daemon_that_cannot_start_says_why(world, service):
     world.config.write_text("this is not toml")
     assert str(world.config) in service("install", code=1)

@@ -33,17 +33,18 @@ def python(monkeypatch, tmp_path):
     return program
 
 
-def verify(tmp_path, **variables):
+def verify(tmp_path, text=None, **variables):
     unit = tmp_path / "agentbar.service"
-    unit.write_text(Systemd().unit())
+    unit.write_text(text or Systemd().unit())
     command = [require("systemd-analyze"), "--user", "verify", "--recursive-errors=no", unit]
     environment = {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path), **variables}
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
 @linux_only
-def test_systemd_accepts_the_plain_unit(tmp_path):
-    done = verify(tmp_path)
+@pytest.mark.parametrize("notify", [False, True])
+def test_systemd_accepts_the_plain_unit(tmp_path, notify):
+    done = verify(tmp_path, notify and Systemd().notify_unit(AWKWARD).replace("After=agentbar.service", ""))
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 

@@ -1,6 +1,7 @@
 """The words and figures that every front end shows."""
 
 import re
+import time
 from pathlib import PurePath
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -53,9 +54,19 @@ def project_name(run: pb.Run) -> str:
     return printable(PurePath(run.project).name or run.project)
 
 
+def place(run: pb.Run) -> str:
+    """The repository's name, or else the folder's, and the branch."""
+    return printable(":".join(filter(None, (PurePath(run.repository).name or project_name(run), run.branch))))
+
+
 def urgency(state: pb.State.ValueType) -> int:
     """Sorts the most urgent first."""
     return LIVE_STATES.index(state) if state in LIVE_STATES else len(LIVE_STATES)
+
+
+def is_your_turn(request: pb.RequestSummary) -> bool:
+    """It is over, and its session is open for the next prompt."""
+    return request.state not in LIVE_STATES and request.root.session_open
 
 
 def state_glyph(state: pb.State.ValueType) -> str:
@@ -134,6 +145,16 @@ def cache_hit_rate(usage: pb.Run | pb.Totals) -> str:
 def question(wait: pb.Wait) -> str:
     """What a waiting run asks for."""
     return printable(": ".join(filter(None, (wait.tool, wait.summary))))
+
+
+def reset(warning: pb.Warning) -> str:
+    """What follows a rate limit's message. Only a client knows the reader's time zone."""
+    if not warning.HasField("resets_at"):
+        return ""
+    is_soon = abs(warning.resets_at.seconds - time.time()) < 12 * 3_600
+    return time.strftime(
+        f"; it resets {'' if is_soon else '%b %d '}at %H:%M", time.localtime(warning.resets_at.seconds)
+    )
 
 
 def indexing(progress: pb.Progress) -> str:

@@ -20,6 +20,7 @@ from agentbar.v1.release import VERSION
 _SECTIONS = {
     "Follow what is at work": {
         "watch": "ctl.watch",
+        "notify": "notify.command",
         "jump": "jump.command",
         "wait": "ctl.wait",
         "statusline": "ctl.statusline",

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -61,7 +61,9 @@ class Seat:
         return next(filter(None, (shutil.which(name, path=path) for name in names)), names[0])
 
 
-def ask(*command: str, patience: float = PATIENCE_SECONDS, given: str = "", **variables: str) -> str:
+def ask(
+    *command: str, patience: float = PATIENCE_SECONDS, given: str = "", variables: Mapping[str, str] | None = None
+) -> str:
     """The output of a command that must succeed."""
     name = os.path.basename(command[0])
     try:
@@ -72,7 +74,7 @@ def ask(*command: str, patience: float = PATIENCE_SECONDS, given: str = "", **va
             encoding="utf-8",
             errors="replace",
             timeout=patience,
-            env=os.environ | {key: value for key, value in variables.items() if value},
+            env=os.environ | {key: value for key, value in (variables or {}).items() if value},
         )
     except OSError as error:
         raise RefusedError(f"Cannot run `{name}`: {error.strerror}.") from None

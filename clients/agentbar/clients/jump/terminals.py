@@ -124,7 +124,8 @@ def _kitty(seat: Seat, host: int) -> str:
 
 
 def _wezterm(seat: Seat, host: int) -> str:
-    cli = partial(ask, seat.program("wezterm"), "cli", WEZTERM_UNIX_SOCKET=seat.variable("WEZTERM_UNIX_SOCKET"))
+    address = {"WEZTERM_UNIX_SOCKET": seat.variable("WEZTERM_UNIX_SOCKET")}
+    cli = partial(ask, seat.program("wezterm"), "cli", variables=address)
     try:
         pane = next(pane["pane_id"] for pane in json.loads(cli("list", "--format", "json")) if _is_on(pane, seat))
     except (StopIteration, ValueError):
@@ -142,5 +143,6 @@ def _is_on(pane: dict[str, object], seat: Seat) -> bool:
 def _editor(title: str, command: str, seat: Seat, host: int) -> str:
     if not seat.directory.startswith("/"):
         raise RefusedError(f"It runs in {title}, but its folder is not known.")
-    ask(seat.program(command), seat.directory)
+    display = {name: seat.variable(name) for name in ("DISPLAY", "WAYLAND_DISPLAY")}  # A service may have none.
+    ask(seat.program(command), seat.directory, variables=display)
     return f"the window of {title} on {seat.directory}"

@@ -14,9 +14,10 @@ from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 from agentbar.clients.client import AgentBarError, Client
 from agentbar.clients.ctl import terminal
 from agentbar.clients.ctl.context import Context
+from agentbar.clients.jump import jump_to
 from agentbar.clients.menubar import macos, menu
-from agentbar.clients.menubar.notices import Notifier
 from agentbar.clients.menubar.tray import Tray
+from agentbar.clients.notify.notice import Notice
 from agentbar.clients.service import daemon
 from agentbar.clients.service.manager import current_manager
 from agentbar.clients.web.window import open_window
@@ -36,7 +37,7 @@ NO_TRAY = (
 )
 
 
-def run(context: Context, *, start_daemon: bool) -> None:
+def run(context: Context, *, start_daemon: bool, keep_credentials: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler cannot interrupt Qt's loop.
     application = _application()
     _await_tray()
@@ -46,7 +47,7 @@ def run(context: Context, *, start_daemon: bool) -> None:
         except AgentBarError as error:  # The menu says so too, and recovers.
             terminal.note(str(error))
     with Client(context.socket) as client:
-        subscriber = Subscriber(client, Tray(can_start_daemon=context.is_local))
+        subscriber = Subscriber(client, Tray(context.socket, can_start_daemon=context.is_local), keep_credentials)
         subscriber.start()
         application.exec()
 
@@ -54,22 +55,26 @@ def run(context: Context, *, start_daemon: bool) -> None:
 class Subscriber(QObject):
     _viewed = Signal(object)
     _lost = Signal(object)
+    _told = Signal(object)
     _failed = Signal(str, str)
 
-    def __init__(self, client: Client, tray: Tray) -> None:
+    def __init__(self, client: Client, tray: Tray, keep_credentials: bool) -> None:
         super().__init__()
         self._client = client
         self._tray = tray
-        self._notifier = Notifier()
+        self._keep_credentials = keep_credentials
         self._view: pb.ActiveView | None = None
         self._viewed.connect(self._update)
         self._lost.connect(self._show_down)
         self._failed.connect(tray.tell)
+        self._told.connect(tray.notify)
+        tray.jump_wanted.connect(self._jump)
         tray.graph_wanted.connect(self._open_graph)
         tray.daemon_wanted.connect(self._start_daemon)
 
     def start(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
+        threading.Thread(target=self._listen, daemon=True).start()
         ages = QTimer(self)
         ages.timeout.connect(self._redraw)
         ages.start(AGE_REFRESH_MILLISECONDS)
@@ -84,11 +89,22 @@ class Subscriber(QObject):
                 self._lost.emit(menu.daemon_down(str(error)))
                 time.sleep(RETRY_SECONDS)
 
+    def _listen(self) -> None:
+        """The icon shows what was waiting before we came, so that needs no notification."""
+        cursor = ""
+        while True:
+            try:
+                for reply in self._client.transitions(cursor):
+                    cursor, transition = reply.cursor, reply.transition
+                    if reply.HasField("transition") and not (transition.minor or transition.earlier):
+                        self._told.emit(Notice.of(transition, self._keep_credentials))
+                return
+            except AgentBarError:  # Such as an older daemon, until it is restarted.
+                time.sleep(RETRY_SECONDS)
+
     def _update(self, view: pb.ActiveView) -> None:
         self._view = view
         self._redraw()
-        for notice in self._notifier.news(view, _now(view)):
-            self._tray.notify(notice)
 
     def _redraw(self) -> None:
         if self._view is not None:
@@ -96,11 +112,13 @@ class Subscriber(QObject):
 
     def _show_down(self, down: menu.Menu) -> None:
         self._view = None
-        self._notifier.disconnected()
         self._tray.display(down)
 
     def _open_graph(self, run: str) -> None:
         self._in_background("Cannot open the graph", partial(open_window, self._client.socket, run))
+
+    def _jump(self, run: str) -> None:
+        self._in_background("Cannot go there", partial(jump_to, self._client, run))
 
     def _start_daemon(self) -> None:
         self._in_background("Cannot start the daemon", partial(daemon.start, current_manager()))

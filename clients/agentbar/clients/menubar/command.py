@@ -7,14 +7,23 @@ import click
 from agentbar.clients.ctl import terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.menubar.extra import require_qt
+from agentbar.clients.notify.notice import keep_credentials_option
 from agentbar.v1 import location
 
 
 @click.command()
 @click.option("--wait", is_flag=True, help="If no daemon is running, wait for one. For use at login.")
+@keep_credentials_option
 @click.pass_obj
-def menubar(context: Context, wait: bool) -> None:
+def menubar(context: Context, wait: bool, keep_credentials: bool) -> None:
     """Show the active view in the menu bar or system tray.
+
+    The icon is the first that applies: crossed out (the daemon is down), an amber square (approval) or bubble
+    (input) with the number that wait, a red cross (a failure in the last 10 minutes), a blue triangle (running), or a
+    grey graph. The menu lists every approval and about 20 other rows, live ones first, with five children to a
+    request. A row that waits jumps to its terminal, and any other opens its graph. On Linux the right button opens the
+    menu, and the left one the window. The choices under "Notify when" are kept in menubar.ini in the state folder,
+    which one menu bar serves. It waits 10 seconds for a tray to appear.
 
     To have it start at login, run `agentbarctl service install --menubar`.
     """
@@ -30,4 +39,4 @@ def menubar(context: Context, wait: bool) -> None:
         except BlockingIOError:
             terminal.note("The menu bar is already running.")
             return
-        run(context, start_daemon=context.may_start and not wait)
+        run(context, start_daemon=context.may_start and not wait, keep_credentials=keep_credentials)

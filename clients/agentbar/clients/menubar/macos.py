@@ -1,10 +1,8 @@
 """What Qt cannot do on macOS for a program that is not an application bundle."""
 
 import ctypes
-import subprocess
 
 ACCESSORY_POLICY = 1  # NSApplicationActivationPolicyAccessory
-_SCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 
 
 def hide_dock_icon() -> None:
@@ -17,8 +15,3 @@ def hide_dock_icon() -> None:
     put = ctypes.CFUNCTYPE(ctypes.c_bool, pointer, pointer, ctypes.c_long)(("objc_msgSend", objc))
     application = get(objc.objc_getClass(b"NSApplication"), objc.sel_registerName(b"sharedApplication"))
     put(application, objc.sel_registerName(b"setActivationPolicy:"), ACCESSORY_POLICY)
-
-
-def notify(title: str, body: str) -> None:
-    """Qt's notifications need a bundle. The text goes in as arguments, so it is never read as AppleScript."""
-    subprocess.run(["osascript", "-e", _SCRIPT, "--", title, body], stdin=subprocess.DEVNULL)

@@ -19,11 +19,15 @@ WAITING = (pb.STATE_WAITING_APPROVAL, pb.STATE_WAITING_INPUT)
 
 @dataclass(frozen=True)
 class Row:
-    """A click opens the graph of `run`, or the window alone if that is empty. With None the row is a heading."""
+    """A click opens the graph of `run`, or the window alone if that is empty. With None the row is a heading.
+
+    One that `jumps` goes to the run's terminal instead.
+    """
 
     text: str
     run: str | None = None
     state: pb.State.ValueType | None = None
+    jumps: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,12 +74,8 @@ def clip(text: str, width: int) -> str:
     return line if cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"
 
 
-def place(run: pb.Run) -> str:
-    return clip(wording.project_name(run), TEXT_WIDTH // 2)
-
-
-def task(run: pb.Run) -> str:
-    return clip(run.prompt or run.title, TEXT_WIDTH)
+def _place(run: pb.Run) -> str:
+    return clip(wording.place(run), TEXT_WIDTH * 2 // 3)
 
 
 def _fitting(requests: Sequence[pb.RequestSummary], now: float) -> list[Row]:
@@ -93,16 +93,21 @@ def _rows(request: pb.RequestSummary, now: float) -> Iterator[Row]:
     since = request.wait.since if request.wait.HasField("since") else request.last_activity_at
     state = wording.state_label(request.state, request.estimated)
     age = "now" if now - since.seconds < 60 else wording.age(now - since.seconds)
-    yield Row(_joined(_title(root), place(root), state, age), root.id, request.state)
+    waits = request.state in WAITING
+    turn = "your turn" if wording.is_your_turn(request) else ""
+    target = request.wait.run_id if waits and request.wait.run_id else root.id
+    yield Row(_joined(_title(root), _place(root), state, turn, age), target, request.state, jumps=waits)
     if question := wording.question(request.wait):
-        yield Row(INDENT + clip(question, DETAIL_WIDTH), request.wait.run_id)
+        yield Row(INDENT + clip(question, DETAIL_WIDTH), request.wait.run_id, jumps=True)
+    for warning in request.warnings:
+        yield Row(INDENT + clip(f"Warning: {warning.message}{wording.reset(warning)}", DETAIL_WIDTH), warning.run_id)
     if request.estimated and request.note and request.state in wording.LIVE_STATES:
         yield Row(INDENT + clip(f"Estimated: {request.note}", DETAIL_WIDTH))
     children = _most_urgent(request.children)
     for child in children:
         hedge = "inferred edge" if child.parent.confidence == pb.CONFIDENCE_INFERRED else ""
         text = _joined(_title(child), wording.state_label(child.state, child.estimated), hedge)
-        yield Row(f"{INDENT * child.depth}↳ {text}", child.id, child.state)
+        yield Row(f"{INDENT * child.depth}↳ {text}", child.id, child.state, jumps=child.state in WAITING)
     if hidden := len(request.children) - len(children):
         yield Row(f"{INDENT}↳ {hidden} more…", root.id)
 
@@ -120,7 +125,7 @@ def _most_urgent(children: Sequence[pb.Run]) -> list[pb.Run]:
 
 
 def _title(run: pb.Run) -> str:
-    return ": ".join(filter(None, (wording.provider_name(run.provider), task(run))))
+    return ": ".join(filter(None, (wording.provider_name(run.provider), clip(run.title or run.prompt, TEXT_WIDTH))))
 
 
 def _joined(*parts: str) -> str:

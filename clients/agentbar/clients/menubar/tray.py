@@ -4,24 +4,38 @@ import html
 import sys
 import threading
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt, Signal
 from PySide6.QtDBus import QDBusConnection
 from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon
 
-from agentbar.clients.menubar import escaping, icons, macos
+from agentbar.clients.menubar import escaping, icons
 from agentbar.clients.menubar.menu import Menu, Row
-from agentbar.clients.menubar.notices import Kind, Notice
+from agentbar.clients.notify import macos
+from agentbar.clients.notify.notice import Notice
+from agentbar.v1 import attention_pb2 as pb
 from agentbar.v1 import location
+
+# Each kind's key among the settings, and its label.
+SWITCHES = {
+    pb.TRANSITION_KIND_APPROVAL: ("notify/approval", "Something needs approval"),
+    pb.TRANSITION_KIND_INPUT: ("notify/input", "An agent asks a question"),
+    pb.TRANSITION_KIND_FAILED: ("notify/failure", "A run fails"),
+    pb.TRANSITION_KIND_FINISHED: ("notify/finish", "A long request finishes"),
+    pb.TRANSITION_KIND_WARNING: ("notify/warning", "There is a warning"),
+}
 
 
 class Tray(QSystemTrayIcon):
     graph_wanted = Signal(str)
+    jump_wanted = Signal(str)
     daemon_wanted = Signal()
 
-    def __init__(self, can_start_daemon: bool) -> None:
+    def __init__(self, socket: Path, can_start_daemon: bool) -> None:
         super().__init__()
+        self._socket = socket
         self._can_start_daemon = can_start_daemon
         self._over_dbus = _desktop_uses_dbus()
         self._settings = QSettings(str(location.state_dir() / "menubar.ini"), QSettings.Format.IniFormat)
@@ -29,7 +43,9 @@ class Tray(QSystemTrayIcon):
         self._drawn: Menu | None = None
         self._notified_run = ""
         self._menu = _empty_menu()
-        self._menu.aboutToHide.connect(self._fill_menu, Qt.ConnectionType.QueuedConnection)
+        self._is_open = False
+        self._menu.aboutToShow.connect(self._opened)
+        self._menu.aboutToHide.connect(self._closed, Qt.ConnectionType.QueuedConnection)
         self._rows: list[QAction] = []
         self._start = self._menu.addAction("Start the daemon", self.daemon_wanted.emit)
         self._open = self._menu.addAction("Open the graph window", lambda: self.graph_wanted.emit(""))
@@ -37,7 +53,7 @@ class Tray(QSystemTrayIcon):
         self._menu.addAction("Quit", QApplication.quit)
         self.setContextMenu(self._menu)
         self.activated.connect(self._clicked)
-        self.messageClicked.connect(lambda: self.graph_wanted.emit(self._notified_run))
+        self.messageClicked.connect(self._message_clicked)
 
     def display(self, menu: Menu) -> None:
         if menu == self._latest:
@@ -49,20 +65,34 @@ class Tray(QSystemTrayIcon):
         self.show()
 
     def notify(self, notice: Notice) -> None:
-        if self._is_on(notice.kind):
-            self.tell(notice.title, notice.body, notice.run)
+        switch = SWITCHES.get(notice.transition.kind)
+        if switch and self._is_on(switch[0]):
+            self.tell(notice.title, notice.body, notice.transition.run_id)
 
     def tell(self, title: str, body: str, run: str = "") -> None:
         self._notified_run = run
         if sys.platform == "darwin":
-            threading.Thread(target=macos.notify, args=(title, body), daemon=True).start()
+            threading.Thread(target=macos.show, args=(title, body, run, self._socket), daemon=True).start()
         else:
             # A desktop reads the body as markup. Qt's own balloon does not.
             self.showMessage(title, html.escape(body, quote=False) if self._over_dbus else body, self.icon())
 
+    def _message_clicked(self) -> None:
+        """Qt does not say which, so it is taken to be the latest."""
+        if self._notified_run:
+            self.jump_wanted.emit(self._notified_run)
+
+    def _opened(self) -> None:
+        """macOS shows a native menu, so the QMenu is never visible. A D-Bus desktop need not say when it closes one."""
+        self._is_open = not self._over_dbus
+
+    def _closed(self) -> None:
+        self._is_open = False
+        self._fill_menu()
+
     def _fill_menu(self) -> None:
         """Waits while the menu is open, so that no row moves under the pointer."""
-        if self._menu.isVisible() or not self._latest or self._latest == self._drawn:
+        if self._is_open or not self._latest or self._latest == self._drawn:
             return
         self._drawn = self._latest
         for action in self._rows:
@@ -81,21 +111,23 @@ class Tray(QSystemTrayIcon):
         label = escaping.dbus_label(row.text) if self._over_dbus else escaping.qt_label(row.text)
         action = QAction(label, self._menu)
         action.setEnabled(row.run is not None)
-        action.triggered.connect(lambda: self.graph_wanted.emit(row.run))
+        action.triggered.connect(lambda: (self.jump_wanted if row.jumps else self.graph_wanted).emit(row.run))
         if row.state is not None:
             action.setIcon(icons.row_icon(row.state))
             action.setIconVisibleInMenu(True)
         return action
 
     def _add_switches(self, switches: QMenu) -> None:
-        for kind in Kind:
-            switch = switches.addAction(kind.value)
+        for key, label in SWITCHES.values():
+            switch = switches.addAction(label)
             switch.setCheckable(True)
-            switch.setChecked(self._is_on(kind))
-            switch.toggled.connect(partial(self._settings.setValue, _key(kind)))
+            switch.setChecked(self._is_on(key))
+            switch.toggled.connect(partial(self._settings.setValue, key))
+        switches.addSeparator()
+        switches.addAction("Send a test notification", lambda: self.tell("AgentBar", "This is a test."))
 
-    def _is_on(self, kind: Kind) -> bool:
-        return bool(self._settings.value(_key(kind), True, bool))
+    def _is_on(self, key: str) -> bool:
+        return bool(self._settings.value(key, True, bool))
 
     def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         """On Linux only the right button opens the menu, so the left one opens the window."""
@@ -110,10 +142,6 @@ def _empty_menu() -> QMenu:
     palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole.Text, icons.GREY)
     menu.setPalette(palette)
     return menu
-
-
-def _key(kind: Kind) -> str:
-    return f"notify/{kind.name.lower()}"
 
 
 def _desktop_uses_dbus() -> bool:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from agentbar.clients.client import AgentBarError
 
+PRIVATE = 0o600  # A command may hold a token.
+
 
 @dataclass(frozen=True)
 class ServiceStatus:
@@ -16,6 +18,7 @@ class ServiceStatus:
     running: bool
     path: Path
     menubar: bool
+    notify: bool
 
 
 class Manager(ABC):
@@ -24,6 +27,7 @@ class Manager(ABC):
     name: str
     path: Path
     menubar_path: Path
+    notify_path: Path
     unreachable_remedy: str
     errors_path: Path | None = None
     """Where the manager puts what the daemon says before its own log is open."""
@@ -36,7 +40,9 @@ class Manager(ABC):
         """Also answers where there is no service manager."""
         installed = self.path.exists()
         running = installed and self.running()
-        return ServiceStatus(self.name, installed, running, self.path, self.menubar_path.exists())
+        return ServiceStatus(
+            self.name, installed, running, self.path, self.menubar_path.exists(), self.notify_path.exists()
+        )
 
     @abstractmethod
     def reachable(self) -> bool: ...
@@ -51,6 +57,17 @@ class Manager(ABC):
     @abstractmethod
     def menubar_unit(self) -> str:
         """The text for `menubar_path`."""
+
+    @abstractmethod
+    def notify_unit(self, command: str) -> str:
+        """The text for `notify_path`. With no command for `--exec`, it shows desktop notifications."""
+
+    @abstractmethod
+    def install_notify(self, command: str) -> None:
+        """Start it now, and at each login."""
+
+    @abstractmethod
+    def uninstall_notify(self) -> None: ...
 
     @abstractmethod
     def install(self) -> None:
@@ -76,11 +93,12 @@ def template(manager: str, name: str) -> str:
     return (resources.files("agentbar.units") / manager / name).read_text(encoding="utf-8")
 
 
-def write(path: Path, text: str) -> None:
+def write(path: Path, text: str, mode: int = 0o644) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode)
         path.write_text(text, encoding="utf-8")
-        path.chmod(0o644)  # launchd refuses a file that others may write.
+        path.chmod(mode)  # launchd refuses a file that others may write.
     except OSError as error:
         raise AgentBarError(f"Cannot write {path}: {error.strerror}.") from None
 

@@ -1,6 +1,7 @@
 """`agentbarctl service`."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
@@ -10,7 +11,7 @@ from agentbar.clients.ctl.options import json_option
 from agentbar.clients.ctl.terminal import note, print_json
 from agentbar.clients.menubar.extra import require_qt
 from agentbar.clients.service import daemon
-from agentbar.clients.service.base import Manager
+from agentbar.clients.service.base import PRIVATE, Manager, write
 from agentbar.clients.service.manager import current_manager
 from agentbar.clients.wording import printable
 from agentbar.v1 import location
@@ -35,16 +36,24 @@ def service(ctx: click.Context) -> None:
 @click.option(
     "--menubar/--no-menubar", default=None, help="Whether the menu bar starts at login too. Default: unchanged."
 )
+@click.option(
+    "--notify/--no-notify", default=None, help="Whether `agentbarctl notify` is kept running. Default: unchanged."
+)
+@click.option("--exec", "command", metavar="CMD", help="With --notify: run this in place of desktop notifications.")
 @click.pass_obj
-def install(manager: Manager, print_only: bool, menubar: bool | None) -> None:
+def install(manager: Manager, print_only: bool, menubar: bool | None, notify: bool | None, command: str | None) -> None:
     """Start the daemon now and at each login.
 
     Run it again after you move AgentBar or change a variable such as CODEX_HOME.
     """
     if caution := manager.caution():
         note(caution)
+    if command and not notify:
+        raise click.UsageError("--exec needs --notify.")
+    notify_unit = manager.notify_unit(command or "") if notify else ""  # Refused before anything has changed.
     if print_only:
-        click.echo(manager.unit() + ("\n" + manager.menubar_unit() if menubar else ""), nl=False)
+        units = (manager.unit(), notify_unit, manager.menubar_unit() if menubar else "")
+        click.echo("\n".join(filter(None, units)), nl=False)
         return
     if menubar:
         require_qt()
@@ -59,6 +68,14 @@ def install(manager: Manager, print_only: bool, menubar: bool | None) -> None:
     elif menubar or manager.menubar_path.exists():
         manager.install_menubar()
         _say(f"The menu bar starts at login: {manager.menubar_path}")
+    if notify is False:
+        _uninstall_notify(manager)
+    elif notify or manager.notify_path.exists():
+        if notify:
+            write(_notify_command_path(), command or "", PRIVATE)
+        kept = _notify_command_path()
+        manager.install_notify(kept.read_text(encoding="utf-8") if kept.exists() else "")
+        _say(f"Notifications are on: {manager.notify_path}. Try them with `agentbarctl notify --test`.")
 
 
 @service.command()
@@ -66,6 +83,7 @@ def install(manager: Manager, print_only: bool, menubar: bool | None) -> None:
 def uninstall(manager: Manager) -> None:
     """Stop the service and remove it. The index is kept."""
     manager.uninstall_menubar()
+    _uninstall_notify(manager)
     if not manager.path.exists():
         _say("The service is not installed.")
         return
@@ -111,6 +129,7 @@ def status(manager: Manager, as_json: bool) -> None:
         _say(_running(manager) if pid else "The daemon is not running. Start it with `agentbarctl service start`.")
         _say(f"Service:  {found.path if found.installed else 'not installed; see `agentbarctl service install`'}")
         _say(f"Menu bar: {'starts' if found.menubar else 'does not start'} at login")
+        _say(f"Notify:   {'starts' if found.notify else 'does not start'} at login")
         _say(f"Log:      {location.log_path()}")
     if not pid:
         raise click.exceptions.Exit(NOT_RUNNING)
@@ -127,6 +146,17 @@ def logs(manager: Manager, lines: int) -> None:
         raise AgentBarError(f"There is no log at {location.log_path()} yet. `agentbard` run by hand logs to stderr.")
     for line in daemon.last_log_lines(lines):
         _say(line)
+
+
+def _notify_command_path() -> Path:
+    """Keeps --exec for a later install that leaves the notifications unchanged."""
+    return location.state_dir() / "notify.command"
+
+
+def _uninstall_notify(manager: Manager) -> None:
+    if manager.notify_path.exists():
+        manager.uninstall_notify()
+    _notify_command_path().unlink(missing_ok=True)
 
 
 def _start(manager: Manager) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentbar.clients.client import AgentBarError
 from agentbar.clients.service.base import run
+from agentbar.v1 import location
 
 OWN_VARIABLES = ("AGENTBAR_CONFIG", "AGENTBAR_STATE_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
 
@@ -28,15 +29,27 @@ def menubar_job() -> Job:
     return _job("agentbar.clients.ctl", "menubar", "--wait")
 
 
+def notify_job(command: str) -> Job:
+    """It gets this shell's PATH, for the user's command, terminal-notifier and tmux."""
+    way = [f"--exec={command}"] if command else ["--via=desktop"]
+    cursor = f"--cursor={location.state_dir().absolute() / 'notify.cursor'}"
+    return _job("agentbar.clients.ctl", "notify", "--wait", cursor, *way, also=("PATH",))
+
+
 @cache
 def directory_variables() -> list[str]:
     """The daemon that is to be installed knows its agents, and need not be running."""
     return sorted({*OWN_VARIABLES, *run(sys.executable, "-P", "-m", "agentbar.daemon", "--variables").split()})
 
 
-def _job(module: str, *arguments: str) -> Job:
-    environment = {name: _anchored(name, value) for name in directory_variables() if (value := os.environ.get(name))}
-    for name, value in {"The path of Python": sys.executable, **environment}.items():
+def _job(module: str, *arguments: str, also: tuple[str, ...] = ()) -> Job:
+    names = [*directory_variables(), *also]
+    environment = {name: _anchored(name, value) for name in names if (value := os.environ.get(name))}
+    for name, value in {
+        "The path of Python": sys.executable,
+        **environment,
+        "The command": " ".join(arguments),
+    }.items():
         if any(unicodedata.category(character) in ("Cc", "Cs") for character in value):
             raise AgentBarError(f"{name} has a control character or is not UTF-8, so a unit cannot hold it: {value!r}")
     # -P keeps a folder named agentbar in the working directory from being imported.

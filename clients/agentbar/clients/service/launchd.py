@@ -1,4 +1,4 @@
-"""The daemon and the menu bar as launchd agents."""
+"""The daemon, the notifications and the menu bar as launchd agents."""
 
 import os
 import plistlib
@@ -8,11 +8,12 @@ import time
 from pathlib import Path
 
 from agentbar.clients.client import AgentBarError
-from agentbar.clients.service.base import Manager, attempt, run, template, write
-from agentbar.clients.service.job import Job, daemon_job, menubar_job
+from agentbar.clients.service.base import PRIVATE, Manager, attempt, run, template, write
+from agentbar.clients.service.job import Job, daemon_job, menubar_job, notify_job
 
 DAEMON = "agentbar.daemon"
 MENUBAR = "agentbar.menubar"
+NOTIFY = "agentbar.notify"
 UNLOAD_SECONDS = 30
 GUARDED_FOLDERS = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents")
 
@@ -28,6 +29,7 @@ class Launchd(Manager):
         agents = Path.home() / "Library" / "LaunchAgents"
         self.path = agents / f"{DAEMON}.plist"
         self.menubar_path = agents / f"{MENUBAR}.plist"
+        self.notify_path = agents / f"{NOTIFY}.plist"
         self.errors_path: Path = Path.home() / "Library" / "Logs" / "agentbar.log"
         self._domain = f"gui/{os.getuid()}"
 
@@ -55,6 +57,17 @@ class Launchd(Manager):
 
     def menubar_unit(self) -> str:
         return self._plist(MENUBAR, menubar_job())
+
+    def notify_unit(self, command: str) -> str:
+        return self._plist(NOTIFY, notify_job(command))
+
+    def install_notify(self, command: str) -> None:
+        write(self.notify_path, self.notify_unit(command), PRIVATE)
+        self._load(NOTIFY, self.notify_path)
+
+    def uninstall_notify(self) -> None:
+        self._unload(NOTIFY)
+        self.notify_path.unlink(missing_ok=True)
 
     def install(self) -> None:
         write(self.path, self.unit())

@@ -1,15 +1,17 @@
-"""The daemon as a systemd user unit, and the menu bar as a desktop autostart entry."""
+"""The daemon and the notifications as systemd user units, and the menu bar as a desktop autostart entry."""
 
 import re
 import shlex
+from pathlib import Path
 from string import Template
 
 import platformdirs
 
-from agentbar.clients.service.base import Manager, attempt, run, template, write
-from agentbar.clients.service.job import daemon_job, menubar_job
+from agentbar.clients.service.base import PRIVATE, Manager, attempt, run, template, write
+from agentbar.clients.service.job import Job, daemon_job, menubar_job, notify_job
 
 UNIT = "agentbar.service"
+NOTIFY_UNIT = "agentbar-notify.service"
 AUTOSTART_ENTRY = "agentbar-menubar.desktop"
 SYSTEMCTL = ("systemctl", "--user")
 
@@ -25,6 +27,7 @@ class Systemd(Manager):
     def __init__(self) -> None:
         config = platformdirs.user_config_path()
         self.path = config / "systemd" / "user" / UNIT
+        self.notify_path = self.path.with_name(NOTIFY_UNIT)
         self.menubar_path = config / "autostart" / AUTOSTART_ENTRY
 
     def reachable(self) -> bool:
@@ -34,8 +37,13 @@ class Systemd(Manager):
         return attempt(*SYSTEMCTL, "is-active", UNIT) is not None
 
     def unit(self) -> str:
-        job = daemon_job()
-        return Template(template(self.name, UNIT)).substitute(
+        return self._unit(UNIT, daemon_job())
+
+    def notify_unit(self, command: str) -> str:
+        return self._unit(NOTIFY_UNIT, notify_job(command))
+
+    def _unit(self, name: str, job: Job) -> str:
+        return Template(template(self.name, name)).substitute(
             command=" ".join(_unit_word(word).replace("$", "$$") for word in job.command),
             environment=" ".join(_unit_word(f"{name}={value}") for name, value in job.environment.items()),
         )
@@ -52,10 +60,16 @@ class Systemd(Manager):
         run(*SYSTEMCTL, "enable", "--force", str(self.path))
 
     def uninstall(self) -> None:
-        attempt(*SYSTEMCTL, "disable", UNIT)
-        self.path.unlink(missing_ok=True)
-        attempt(*SYSTEMCTL, "reset-failed", UNIT)
-        attempt(*SYSTEMCTL, "daemon-reload")
+        _remove(self.path)
+
+    def install_notify(self, command: str) -> None:
+        write(self.notify_path, self.notify_unit(command), PRIVATE)
+        run(*SYSTEMCTL, "enable", "--force", str(self.notify_path))
+        run(*SYSTEMCTL, "restart", NOTIFY_UNIT)
+
+    def uninstall_notify(self) -> None:
+        attempt(*SYSTEMCTL, "stop", NOTIFY_UNIT)
+        _remove(self.notify_path)
 
     def start(self) -> None:
         attempt(*SYSTEMCTL, "reset-failed", UNIT)  # Lifts the limit on starts.
@@ -63,6 +77,13 @@ class Systemd(Manager):
 
     def stop(self) -> None:
         attempt(*SYSTEMCTL, "stop", UNIT)  # Fails for a unit that systemd has not loaded.
+
+
+def _remove(unit: Path) -> None:
+    attempt(*SYSTEMCTL, "disable", unit.name)
+    unit.unlink(missing_ok=True)
+    attempt(*SYSTEMCTL, "reset-failed", unit.name)
+    attempt(*SYSTEMCTL, "daemon-reload")
 
 
 def _unit_word(text: str) -> str:

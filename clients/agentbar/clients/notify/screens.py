@@ -1,0 +1,56 @@
+"""Shows a notice on the desktop or in the terminal."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import partial
+
+from agentbar.clients.client import AgentBarError, Client
+from agentbar.clients.jump import jump_to
+from agentbar.clients.notify import bell, macos
+from agentbar.clients.notify.notice import Notice
+
+WAYS = ("auto", "desktop", "terminal")
+
+
+def show(client: Client, way: str, notice: Notice) -> str:
+    """Returns the way that it took. On Linux it blocks for as long as the notification can be clicked."""
+    is_remote = bool(os.environ.get("SSH_CONNECTION") or os.environ.get("SSH_TTY"))
+    no_desktop = ""
+    if way == "desktop" or (way == "auto" and not is_remote):
+        try:
+            _on_desktop(client, notice.title, notice.body, notice.transition.run_id)
+            return "desktop"
+        except AgentBarError as error:
+            if way == "desktop":
+                raise
+            no_desktop = f"{error} "
+    try:
+        bell.ring(notice.title, notice.body)
+    except AgentBarError as error:
+        raise AgentBarError(f"{no_desktop}{error}") from None
+    return "terminal"
+
+
+def remedy(way: str) -> str:
+    """For a notification that was sent and not seen."""
+    if way == "terminal":
+        return "If the terminal only rang, it has no notifications of its own, or they are switched off."
+    return macos.REMEDY if sys.platform == "darwin" else "If nothing appeared, see whether Do Not Disturb is on."
+
+
+def _on_desktop(client: Client, title: str, body: str, run: str = "") -> None:
+    if sys.platform == "darwin":
+        macos.show(title, body, run, client.socket)
+    else:
+        from agentbar.clients.notify import freedesktop
+
+        freedesktop.show(title, body, partial(_go, client, run) if run else None)
+
+
+def _go(client: Client, run: str) -> None:
+    try:
+        jump_to(client, run)
+    except AgentBarError as error:
+        with suppress(AgentBarError):
+            _on_desktop(client, "Cannot go there", str(error))

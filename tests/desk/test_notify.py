@@ -1,0 +1,132 @@
+import json
+import re
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from agentbar.clients.notify import macos
+from tests.ctl.programs import Program
+from tests.desk.rooms import claude
+from tests.menubar.desktop import BUS_CONFIG
+from tests.support.tools import require
+from tests.support.world import BIN, wait_for
+
+KEY = "ghp_" + "a1B2" * 9
+
+
+def told(path, count):
+    def lines():
+        found = path.read_text().split("\n")[:-1] if path.exists() else []
+        return len(found) >= count and [json.loads(line) for line in found]
+
+    return wait_for(lines, f"{count} transitions")
+
+
+def test_an_approval_in_another_tmux_session_is_told_once_and_jump_lands_on_it(world, room, record_property):
+    pane, pid = room.pane("work")
+    session = claude(world, pid)
+    world.start()
+    home, _ = room.pane("home", BIN / "agentbarctl", "--no-start", "notify")
+    client = room.attach("home")
+    room.expect(home, "Listening")
+
+    def notifications():
+        return re.findall("\x1b]9;(.*?)\x1b\\\\\a", client.output)
+
+    session.ask("make \x1b\\deploy\x07")
+    began = time.monotonic()
+    wait_for(notifications, "the notification")
+    record_property("seconds_until_told", time.monotonic() - began)
+    world.ctl("jump")
+    assert (room.shown(), room.screen(pane)) == ([pane], "")
+
+    world.stop()
+    world.start()
+    session.result("ok").ask("make more")  # Told with the pane of `notify` out of sight.
+    wait_for(lambda: len(notifications()) > 1, "the next one")
+    first, second = notifications()
+    assert re.fullmatch("Claude Code needs approval: shop · Bash: make .{0,2}deploy.?", first) and first.isprintable()
+    assert second.endswith("make more")
+
+
+def test_commands_that_hang_or_fail_hold_up_nothing_and_end_with_it(world, room):
+    session = claude(world, room.pane("work")[1]).ask(f"$(touch {world.folder}/ran) {KEY}")
+    world.start()
+    out, pids = world.folder / "out", world.folder / "pids"
+    command = f"cat >> {out}; test -e {pids} && exit 9; echo $$ > {pids}; exec sleep 600"
+    with Program(world, "--no-start", "notify", "--exec", command) as notify:
+        (first,) = told(out, 1)
+        assert (first["kind"], first["session_id"], first["masked"]) == ("approval", session.id, 1)
+        assert first["run_id"] == world.client.run(session.id).id and KEY not in out.read_text()
+        (hanging,) = told(pids, 1)
+        session.result("ok").answer("Done.").become("idle")
+        assert [(line["kind"], line["minor"]) for line in told(out, 2)] == [("approval", False), ("finished", True)]
+        notify.expect("failed with status 9")
+    assert not psutil.pid_exists(hanging) and not (world.folder / "ran").exists()
+    assert (
+        "ended after 0.1" in world.ctl("notify", "--test", "--exec=sleep 9", "--exec-timeout=0.1", check=False).stderr
+    )
+
+
+def test_with_a_cursor_a_restart_repeats_nothing_and_misses_no_wait(world, room):
+    session = claude(world, room.pane("work")[1]).ask("first")
+    world.start()
+    out, cursor = world.folder / "out", world.folder / "cursor"
+    arguments = ("notify", "--wait", "--keep-credentials", "--on=approval", f"--cursor={cursor}", f"--exec=cat >>{out}")
+    with Program(world, *arguments):
+        told(out, 1)
+        wait_for(cursor.exists)
+    claude(world, room.pane("other")[1]).ask(KEY)
+    with Program(world, *arguments):
+        told(out, 2)
+        session.result("ok").ask("third")
+        assert [line["wait"]["summary"] for line in told(out, 3)] == ["first", KEY, "third"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses a Linux desktop's bus")
+def test_a_desktop_gets_text_with_no_credential_and_a_click_jumps(world, room):
+    (world.folder / "bus.conf").write_text(BUS_CONFIG.format(world.folder / "bus"))
+    bus = Program(world, f"--config-file={world.folder}/bus.conf", "--print-address", program=require("dbus-daemon"))
+    room.stack.enter_context(bus).expect("guid")
+    world.env["DBUS_SESSION_BUS_ADDRESS"] = f"unix:path={world.folder}/bus"
+    assert "took no notification" in world.ctl("notify", "--test", "--via=desktop", check=False).stderr
+    desktop = Program(world, Path(__file__).with_name("notifications.py"), program=sys.executable)
+    room.stack.enter_context(desktop).expect("ready")
+    assert "to the desktop" in world.ctl("notify", "--test").stderr
+
+    room.pane("home")
+    pane, pid = room.pane("work")
+    room.attach("home")
+    claude(world, pid).ask(f"a && b <i> {KEY}")
+    world.start()
+    with Program(world, "--no-start", "notify"):
+        wait_for(lambda: room.shown() == [pane], "the jump")
+    assert [json.loads(line) for line in desktop.output.splitlines()[1:]] == [
+        ["AgentBar", "This is a test."],
+        ["Claude Code needs approval", "shop · Bash: a &amp;&amp; b &lt;i&gt; [masked] (1 credential masked)"],
+    ]
+
+
+@pytest.mark.parametrize(("terminal", "opening"), [("xterm", "9;"), ("xterm-kitty", "99;;"), ("foot", "777;notify;")])
+def test_over_ssh_the_terminal_is_told_in_its_own_dialect(world, terminal, opening):
+    code = "import os, pty, sys; pty.spawn(sys.argv[1:])"
+    env = {"TERM": terminal, "SSH_TTY": "/dev/pts/0"}
+    with Program(world, "-c", code, BIN / "agentbarctl", "notify", "--test", program=sys.executable, env=env) as ssh:
+        ssh.expect("to the terminal")
+        assert re.findall("\x1b](.*)AgentBar.*\x1b\\\\\a", ssh.output) == [opening]
+
+
+def test_on_a_mac_text_is_never_code_and_terminal_notifier_gets_a_click(world, room, monkeypatch):
+    monkeypatch.setenv("PATH", str(room.bin))
+    body = '-x " & do shell script "id'
+    room.stand_in("osascript")
+    macos.show("Title", body, "abc", world.socket)
+    room.stand_in("terminal-notifier", f"assert sys.stdin.read() == {body!r}")
+    macos.show("Title", body, "abc", world.socket)
+    osascript, notifier = room.calls()
+    assert osascript[3:] == ["--", "Title", body] and body not in osascript[2]
+    assert shlex.split(notifier[4])[-4:] == ["--socket", str(world.socket), "jump", "abc"]
