@@ -91,3 +91,34 @@ def test_wait_outlasts_an_approval_and_a_restart(world, session):
         world.start(sync=False)
         assert wait.exit_code() == 0
         assert "completed  Fix the cart" in wait.output
+
+
+def test_wait_gives_a_session_time_to_appear(world):
+    world.start()
+    assert world.ctl("wait", "late", "--timeout", "0.1", check=False).returncode == 1
+    sweeps = world.client.status().work.sweeps
+    with Program(world, "--no-start", "wait", "late") as wait:
+        wait_for(lambda: world.client.status().work.sweeps > sweeps + 1, "it to look twice")
+        ClaudeSession(world.home, "late", headless=True).prompt("Lint").answer("Clean.")
+        assert wait.exit_code() == 0
+
+
+def test_a_failed_child_is_mentioned_found_and_on_request_a_failure(world):
+    parent = ClaudeSession(world.home, "parent").prompt("Survey").call("Agent", prompt="List")
+    parent.subagent("child").user("List").fail("API Error: 529")
+    parent.wait(5).result("No luck.", agentId="child").answer("I did it myself.")
+    world.start(parent.now)
+    assert "A child failed" in world.ctl("wait", "parent").stdout
+    done = world.ctl("wait", "parent", "--fail-on-child", "--json", check=False)
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["outcome"]) == (7, "child_failed")
+    assert [child["session_id"] for child in answer["failed_children"]] == ["child"]
+    assert "! A child failed: API Error: 529" in world.ctl("--state", "failed").stdout
+
+
+def test_max_cost_returns_while_the_agent_is_still_at_work(world, session, office):
+    with Program(world, "--no-start", "wait", "live", "--max-cost", "1") as wait:
+        session.say("Thinking big.", usage={"output_tokens": 100_000})
+        assert wait.exit_code() == 8 and "It has cost $1.50" in wait.output
+    assert office.ctl("wait", "delegating", "--max-cost", "1").returncode == 0
+    assert "no price for house-model" in office.ctl("wait", "unpriced", "--max-cost", "1").stderr

@@ -1,5 +1,11 @@
 import json
+from datetime import UTC, datetime
 from xml.etree import ElementTree
+
+import pytest
+
+from tests.ctl.programs import Program
+from tests.support.claude import ClaudeSession
 
 
 def bar(world, name):
@@ -25,6 +31,33 @@ def test_a_log_cannot_add_parameters_to_a_swiftbar_item(office):
     assert (title, separator) == ("▲ 1 ● 1?", "---")
     assert [item.partition("|")[2] for item in items] == [" emojize=false symbolize=false"] * 2
     assert "¦ bash=" in items[1]
+
+
+def test_follow_prints_each_change_once_and_outlasts_the_daemon(world):
+    session = ClaudeSession(world.home, start=datetime.now(UTC)).prompt("Work")
+    session.status("busy")
+    world.start()
+    with Program(world, "--no-start", "statusline", "--follow") as line:
+        line.expect("● 1")
+        session.thought("Hm.").bash("make").status("waiting", "permission prompt")
+        line.expect("▲ 1")
+        world.stop()
+        line.expect("down")
+        world.start()
+        line.expect("down\n▲ 1\n")
+        assert [text for text in line.output.splitlines() if "indexing" not in text][-3:] == [
+            "▲ 1",
+            "agentbar down",
+            "▲ 1",
+        ]
+        assert line.output.count("● 1\n") == 1
+
+
+@pytest.mark.parametrize(("name", "opening"), [("swiftbar", "~~~\n▲ 1 ● 1?\n---\n"), ("waybar", '{"text": ')])
+def test_follow_keeps_to_each_bars_convention_and_gives_no_age(office, name, opening):
+    with Program(office, "--no-start", "statusline", "--follow", "--format", name) as line:
+        line.expect("since 15:30")
+        assert line.output.startswith(opening)
 
 
 def test_a_daemon_that_is_down_shows_in_the_bar(world):

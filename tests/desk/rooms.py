@@ -8,6 +8,8 @@ import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
+import psutil
+
 from tests.ctl.programs import Program
 from tests.support.claude import ClaudeSession
 from tests.support.tools import require
@@ -88,6 +90,11 @@ class Room:
 
     def expect(self, pane, words):
         return wait_for(lambda: words in (screen := self.screen(pane)) and screen, repr(words))
+
+    def end_children(self, pane):
+        """The graph window's server would outlive the pane."""
+        for child in psutil.Process(int(self.tmux("display", "-p", "-t", pane, "#{pane_pid}"))).children():
+            child.terminate()
 
     def host(self, name, *command, **variables):
         """Starts a stand-in terminal, and returns the pid of what runs in it."""

@@ -76,7 +76,7 @@ def test_with_a_cursor_a_restart_repeats_nothing_and_misses_no_wait(world, room)
     session = claude(world, room.pane("work")[1]).ask("first")
     world.start()
     out, cursor = world.folder / "out", world.folder / "cursor"
-    arguments = ("notify", "--wait", "--keep-credentials", "--on=approval", f"--cursor={cursor}", f"--exec=cat >>{out}")
+    arguments = ("notify", "--wait", "--keep-secrets", "--on=approval", f"--cursor={cursor}", f"--exec=cat >>{out}")
     with Program(world, *arguments):
         told(out, 1)
         wait_for(cursor.exists)

@@ -20,6 +20,7 @@ from agentbar.v1 import history_pb2 as history
 
 _COLUMNS = (Column("#", right=True), Column("TIME", spare=1), Column("EVENT"), Column("TEXT"))
 _LONGEST_LABEL = 24
+_EVENTS_AT_A_GLANCE = 30
 
 
 @click.command()
@@ -59,6 +60,13 @@ def show(context: Context, run: str, full: bool, indexes: Sequence[int], as_json
         return
     terminal.print_lines([cells.headline(found)] if indexes else _run_lines(found, timeline, edits, context.now, width))
     terminal.print_lines(_text_lines(events, width) if full or indexes else _preview_lines(events, width))
+
+
+def glance(client: Client, run: pb.Run, now: float, width: int) -> Iterator[Line]:
+    """The run with its latest events, as `watch` shows it."""
+    yield from _run_lines(run, *_time_and_edits(client, run), now, width)
+    latest = range(max(run.event_count - _EVENTS_AT_A_GLANCE, 0), run.event_count)
+    yield from _preview_lines(client.events(run.id, indexes=latest), width)
 
 
 def _time_and_edits(client: Client, run: pb.Run) -> tuple[history.Timeline, list[history.Edit]]:

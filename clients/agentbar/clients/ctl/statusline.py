@@ -1,13 +1,14 @@
 """`statusline`: the active view in a few characters, for a status bar."""
 
 import json
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import click
 
 from agentbar.clients import wording
-from agentbar.clients.client import AgentBarError
+from agentbar.clients.client import AgentBarError, Client
 from agentbar.clients.ctl import active, cells, terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.options import Filters, filter_options, json_option
@@ -34,7 +35,7 @@ class _Summary(NamedTuple):
         return " ".join(words for words, _ in self.parts)
 
 
-def _summarise(view: pb.ActiveView, now: float) -> _Summary:
+def _summarise(view: pb.ActiveView, now: float | None) -> _Summary:
     names, tally = enum_names(pb.State.DESCRIPTOR), active.tally(view)
     parts = [(f"{wording.state_glyph(state)} {number}", cells.STATE_COLOURS[state]) for state, number in tally.items()]
     if view.progress.indexing:
@@ -48,8 +49,16 @@ def _summarise(view: pb.ActiveView, now: float) -> _Summary:
     return _Summary(state, parts or [("○", "")], details, counts, view.progress.indexing)
 
 
-def _detail(request: pb.RequestSummary, now: float) -> str:
-    about = cells.waiting(request.wait, now) if request.HasField("wait") else request.root.prompt
+def _down(error: AgentBarError) -> _Summary:
+    return _Summary("down", [("agentbar down", "red")], terminal.printable_lines(str(error)))
+
+
+def _detail(request: pb.RequestSummary, now: float | None) -> str:
+    """With no `now` the line may stand for long, so it gives a time in place of an age."""
+    about, wait = request.root.title or request.root.prompt, request.wait
+    if request.HasField("wait"):
+        since = f"since {cells.local_time(wait.since, '%H:%M')} · {wording.question(wait)}"
+        about = since if now is None else cells.waiting(wait, now)
     line = cells.state(request) + terminal.text(f" · {wording.provider_name(request.root.provider)} in ")
     line += cells.project(request.root) + terminal.text(f" · {about}")
     return terminal.render(terminal.clip(line, _DETAIL_WIDTH), colour=False)
@@ -67,8 +76,8 @@ def _waybar(summary: _Summary) -> str:
 
 
 def _swiftbar(summary: _Summary) -> str:
-    """SwiftBar has no escape for `|`, after which a line may name a program to run."""
-    items = (detail.replace("|", "¦").replace("\\", "\\\\") for detail in summary.details)
+    """SwiftBar has no escape for `|`, after which a line may name a program to run, nor for its separator `~~~`."""
+    items = (detail.replace("|", "¦").replace("~~~", "≈≈≈").replace("\\", "\\\\") for detail in summary.details)
     return "\n".join([summary.text, "---", *(f"{item} | emojize=false symbolize=false" for item in items)])
 
 
@@ -89,28 +98,40 @@ _FORMATS: dict[str, Callable[[_Summary], str]] = {
     metavar="BAR",
     help="plain (the default), tmux, waybar or swiftbar.",
 )
+@click.option("--follow", is_flag=True, help="Keep running, and print again at each change.")
 @filter_options
 @json_option
 @click.pass_obj
-def statusline(context: Context, bar: str, filters: Filters, as_json: bool) -> None:
+def statusline(context: Context, bar: str, follow: bool, filters: Filters, as_json: bool) -> None:
     """Print one line for a status bar.
 
     It counts the requests that need approval (▲), need input (◆) or are running (●). If the daemon is down, the
     line says so, and with --no-start the exit status is 1.
+
+    --follow costs far less than polling, and outlasts a restart of the daemon. For waybar, `class` and `alt` are the
+    most urgent state, quiet or down. --json gives state, text, indexing and counts (null when the daemon is down).
     """
+    printed, now = None, time.time()
+
+    def show(summary: _Summary) -> None:
+        nonlocal printed
+        if printed != (printed := _json(summary) if as_json else _FORMATS[bar](summary)):
+            print("~~~\n" * (follow and bar == "swiftbar" and not as_json) + printed, flush=True)
+
     try:
-        view = context.connect(patience=0).active_view(filters.message(context.now))
+        client = context.connect(patience=0)
+        now = context.now
+        if not follow:
+            show(_summarise(client.active_view(filters.message(now)), now))
     except AgentBarError as error:
-        _print(_Summary("down", [("agentbar down", "red")], terminal.printable_lines(str(error))), bar, as_json)
+        show(_down(error))
         if not context.may_start:  # Otherwise a bar would show its own error, or nothing, in place of the line.
             raise
-    else:
-        _print(_summarise(view, context.now), bar, as_json)
+    if follow:
+        with Client(context.socket) as client:
+            for view in client.watch(filters.message(now), lambda error: show(_down(error))):
+                show(_summarise(view, None))
 
 
-def _print(summary: _Summary, bar: str, as_json: bool) -> None:
-    if as_json:
-        plain = {"state": summary.state, "text": summary.text, "counts": summary.counts, "indexing": summary.indexing}
-        terminal.print_json(plain, indent=None)
-    else:
-        print(_FORMATS[bar](summary), flush=True)
+def _json(summary: _Summary) -> str:
+    return json.dumps({name: getattr(summary, name) for name in ("state", "text", "counts", "indexing")})

@@ -29,10 +29,10 @@ class Row(NamedTuple):
     remarks: Sequence[Remark] = ()
 
 
-def table(columns: Sequence[Column], rows: Sequence[Row], width: int) -> Iterator[Line]:
+def table(columns: Sequence[Column], rows: Sequence[Row], width: int, gap: int = _GAP) -> Iterator[Line]:
     """The last column takes the room that is left."""
     rows = [Row([dim(column.title) for column in columns]), *rows]
-    widths = _fit(columns, rows, width)
+    widths = _fit(columns, rows, width, gap)
     last = len(columns) - 1
     for row in rows:
         line: Line = []
@@ -40,10 +40,10 @@ def table(columns: Sequence[Column], rows: Sequence[Row], width: int) -> Iterato
             cell = row.cells[index]
             padding = text(" " * (size - line_width(cell)))
             line += padding + cell if columns[index].right else cell + (padding if index < last else [])
-            line += text(" " * _GAP) if index < last else []
+            line += text(" " * gap) if index < last else []
         yield clip(line, width)
         for remark in row.remarks:
-            yield from hanging(text(" " * (widths[0] + _GAP)), remark.content, width, remark.style)
+            yield from hanging(text(" " * (widths[0] + gap)), remark.content, width, remark.style)
 
 
 def fields(pairs: Sequence[tuple[str, str]], width: int, for_copying: Sequence[str] = ()) -> Iterator[Line]:
@@ -54,11 +54,11 @@ def fields(pairs: Sequence[tuple[str, str]], width: int, for_copying: Sequence[s
             yield from hanging(dim(label.ljust(size)), value, UNLIMITED if label in for_copying else width)
 
 
-def _fit(columns: Sequence[Column], rows: Sequence[Row], width: int) -> dict[int, int]:
+def _fit(columns: Sequence[Column], rows: Sequence[Row], width: int, gap: int) -> dict[int, int]:
     """The width of each column that stays, by its place."""
     widths = {index: max(line_width(row.cells[index]) for row in rows) for index in range(len(columns))}
     excess = max(widths[len(columns) - 1] - max(_ROOM_FOR_LAST_COLUMN, width // 4), 0)
     for index in sorted(widths, key=lambda index: -columns[index].spare):
-        if columns[index].spare and sum(widths.values()) + _GAP * (len(widths) - 1) - excess > width:
+        if columns[index].spare and sum(widths.values()) + gap * (len(widths) - 1) - excess > width:
             del widths[index]
     return widths

@@ -3,11 +3,13 @@
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import click
 
-from agentbar.clients.client import Client, DaemonUnavailableError
+from agentbar.clients import money, wording
+from agentbar.clients.client import Client, DaemonUnavailableError, NotFoundError
 from agentbar.clients.ctl import cells, terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.options import SECONDS, json_option, run_argument
@@ -15,7 +17,16 @@ from agentbar.clients.ctl.terminal import text
 from agentbar.clients.plain import to_plain
 from agentbar.v1 import agentbar_pb2 as pb
 
-EXIT_CODES = {"completed": 0, "failed": 3, "attention": 4, "interrupted": 5, "idle": 6, "timeout": 124}
+EXIT_CODES = {
+    "completed": 0,
+    "failed": 3,
+    "attention": 4,
+    "interrupted": 5,
+    "idle": 6,
+    "child_failed": 7,
+    "over_cost": 8,
+    "timeout": 124,
+}
 
 _ENDINGS = {
     pb.STATE_COMPLETED: "completed",
@@ -28,6 +39,8 @@ _OUTCOMES = {
     "attention": _ENDINGS | dict.fromkeys((pb.STATE_WAITING_APPROVAL, pb.STATE_WAITING_INPUT), "attention"),
 }
 _SETTLE_SECONDS = 2.0
+_SECONDS_TO_APPEAR = 10.0
+_MOST_FAILURES_SHOWN = 10
 
 
 @click.command()
@@ -39,41 +52,83 @@ _SETTLE_SECONDS = 2.0
     help="done (the default) waits through approvals and questions; attention returns at them too.",
 )
 @click.option("--timeout", type=SECONDS, metavar="DURATION", help="Give up after this long: 30, 90s, 5m.")
+@click.option("--fail-on-child", is_flag=True, help="Do not count it as completed if any of its children failed.")
+@click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0),
+    default=math.inf,
+    metavar="USD",
+    help="Return as soon as the request has cost more. The agent is not stopped.",
+)
 @json_option
 @click.pass_obj
-def wait(context: Context, run: str, until: str, timeout: float | None, as_json: bool) -> None:
+def wait(
+    context: Context, run: str, until: str, timeout: float | None, fail_on_child: bool, max_cost: float, as_json: bool
+) -> None:
     """Wait until RUN's request is over, children included.
+
+    An unknown id gets ten seconds to appear, so this may start together with the agent. It outlasts a restart of the
+    daemon. A fresh estimate counts only once it has held for two seconds. --json gives outcome, failed_children and
+    request, which is null if the time ran out during indexing.
 
     \b
     Exit codes:
-      0  completed          5  interrupted
-      3  failed             6  idle: no ending, and no sign of work
-      4  needs attention  124  timed out
+      0  completed          6  idle: no ending, and no sign of work; it may resume
+      3  failed             7  child_failed, with --fail-on-child
+      4  attention          8  over_cost, with --max-cost
+      5  interrupted      124  timeout
     """
+
+    def outcome_of(request: pb.RequestSummary) -> str | None:
+        outcome = _OUTCOMES[until].get(request.state)
+        return "over_cost" if request.totals.cost.usd > max_cost and outcome in (None, "completed") else outcome
+
     began = time.monotonic()
-    client = context.connect(patience=math.inf if timeout is None else timeout)
-    request, outcome = None, "timeout"
+    deadline = math.inf if timeout is None else began + timeout
+    client = context.connect(patience=deadline - began)
+    request, outcome, failed = None, "timeout", []
     if not context.status.progress.indexing:
-        client.sync()  # A script may ask about a session that it started a moment ago.
-        run_id = client.run(run).id  # A session id would move on to the session's next run.
-        seconds = threading.TIMEOUT_MAX if timeout is None else timeout - (time.monotonic() - began)
-        request = _settled(client, run_id, until, seconds) or client.request(run_id)
-        outcome = _OUTCOMES[until].get(request.state, "timeout")
+        run_id = _await_run(client, run, deadline)  # A session id would move on to the session's next run.
+        request = _settled(client, run_id, outcome_of, deadline) or client.request(run_id)
+        outcome = outcome_of(request) or "timeout"
+        failed = [run for run in client.runs(pb.Filter(request=run_id, states=[pb.STATE_FAILED])) if run.depth]
+        if failed and fail_on_child and outcome == "completed":
+            outcome = "child_failed"
+        if max_cost < math.inf and (request.totals.cost.partial or not request.totals.cost.HasField("usd")):
+            terminal.note(f"--max-cost could not count everything. The cost is {money.explained(request.totals.cost)}.")
     if as_json:
-        terminal.print_json({"outcome": outcome, "request": request and to_plain(request)})
+        children = [to_plain(child) for child in failed]
+        terminal.print_json({"outcome": outcome, "request": request and to_plain(request), "failed_children": children})
     else:
-        _report(request, outcome, context.now + time.monotonic() - began)
+        _report(request, outcome, failed, context.now + time.monotonic() - began)
     raise click.exceptions.Exit(EXIT_CODES[outcome])
 
 
-def _settled(client: Client, run_id: str, until: str, seconds: float) -> pb.RequestSummary | None:
+def _await_run(client: Client, run: str, deadline: float) -> str:
+    """A script may ask about a session that it started a moment ago."""
+    deadline = min(deadline, time.monotonic() + _SECONDS_TO_APPEAR)
+    while True:
+        client.sync()
+        try:
+            return client.run(run).id
+        except NotFoundError:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise
+            time.sleep(min(left, 0.5))
+
+
+def _settled(
+    client: Client, run_id: str, outcome_of: Callable[[pb.RequestSummary], str | None], deadline: float
+) -> pb.RequestSummary | None:
     """The request once it has an outcome, or None when the time is up."""
     with Client(client.socket) as subscriber:
-        alarm = threading.Timer(seconds, subscriber.close)
+        alarm = threading.Timer(min(deadline - time.monotonic(), threading.TIMEOUT_MAX), subscriber.close)
         alarm.daemon = True
         alarm.start()
         for request in subscriber.watch_request(run_id, terminal.note_outage):
-            if request.state in _OUTCOMES[until]:
+            if (outcome := outcome_of(request)) == "over_cost":
+                return request
+            if outcome:
                 with suppress(DaemonUnavailableError):  # The stream reconnects, and sends the request again.
                     if _holds(client, request, alarm):
                         return request
@@ -90,11 +145,17 @@ def _holds(client: Client, request: pb.RequestSummary, alarm: threading.Timer) -
     return latest.state == request.state and latest.last_activity_at == request.last_activity_at
 
 
-def _report(request: pb.RequestSummary | None, outcome: str, now: float) -> None:
+def _report(request: pb.RequestSummary | None, outcome: str, failed: list[pb.Run], now: float) -> None:
     if request is None:
         terminal.print_lines([text("Timed out while the daemon was still indexing.")])
         return
     width = terminal.columns()
-    lead = text("Timed out: ") if outcome == "timeout" else []
+    leads = {"timeout": "Timed out: ", "over_cost": f"It has cost {money.cost(request.totals.cost)}: "}
+    lead = text(leads.get(outcome, ""))
     line = terminal.clip(lead + cells.state(request) + text(f"  {request.root.prompt}"), width)
     terminal.print_lines([line, *cells.remark_lines(request, now, width)])
+    for child in failed[:_MOST_FAILURES_SHOWN]:
+        about = f"{wording.provider_name(child.provider)} {wording.short_id(child.id)}: {child.note or child.prompt}"
+        terminal.print_lines([terminal.clip(text("A child failed: ", "red") + text(about), width)])
+    if unlisted := len(failed[_MOST_FAILURES_SHOWN:]):
+        terminal.print_lines([text(f"and {unlisted:,} more")])

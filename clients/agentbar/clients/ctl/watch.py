@@ -21,6 +21,11 @@ def watch(context: Context, filters: Filters, as_json: bool) -> None:
     """Follow the active view live.
 
     It fills a terminal, and prints one view after another to a pipe. It reconnects when the daemon restarts.
+
+    \b
+    j k, arrows  select a row        Enter  go to its terminal
+    /            filter by words     g      open its graph
+    Esc          back, or no filter  d      its details and latest events
     """
     client = context.connect(patience=0)
     if not as_json and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":

@@ -86,7 +86,9 @@ def terminal_named(process: str) -> Raise | None:
         return partial(_scripted, "Terminal", _TERMINAL)
     if name.startswith("wezterm"):
         return _wezterm
-    return {"ghostty": partial(_scripted, "Ghostty", _GHOSTTY), "kitty": _kitty}.get(name)
+    if name == "ghostty":
+        return partial(_scripted, "Ghostty", _GHOSTTY)
+    return _kitty if name == "kitty" else None
 
 
 def editor_named(name: str) -> Raise | None:

@@ -37,7 +37,7 @@ NO_TRAY = (
 )
 
 
-def run(context: Context, *, start_daemon: bool, keep_credentials: bool) -> None:
+def run(context: Context, *, start_daemon: bool, keep_secrets: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler cannot interrupt Qt's loop.
     application = _application()
     _await_tray()
@@ -47,7 +47,7 @@ def run(context: Context, *, start_daemon: bool, keep_credentials: bool) -> None
         except AgentBarError as error:  # The menu says so too, and recovers.
             terminal.note(str(error))
     with Client(context.socket) as client:
-        subscriber = Subscriber(client, Tray(context.socket, can_start_daemon=context.is_local), keep_credentials)
+        subscriber = Subscriber(client, Tray(context.socket, can_start_daemon=context.is_local), keep_secrets)
         subscriber.start()
         application.exec()
 
@@ -58,11 +58,11 @@ class Subscriber(QObject):
     _told = Signal(object)
     _failed = Signal(str, str)
 
-    def __init__(self, client: Client, tray: Tray, keep_credentials: bool) -> None:
+    def __init__(self, client: Client, tray: Tray, keep_secrets: bool) -> None:
         super().__init__()
         self._client = client
         self._tray = tray
-        self._keep_credentials = keep_credentials
+        self._keep_secrets = keep_secrets
         self._view: pb.ActiveView | None = None
         self._viewed.connect(self._update)
         self._lost.connect(self._show_down)
@@ -97,7 +97,7 @@ class Subscriber(QObject):
                 for reply in self._client.transitions(cursor):
                     cursor, transition = reply.cursor, reply.transition
                     if reply.HasField("transition") and not (transition.minor or transition.earlier):
-                        self._told.emit(Notice.of(transition, self._keep_credentials))
+                        self._told.emit(Notice.of(transition, self._keep_secrets))
                 return
             except AgentBarError:  # Such as an older daemon, until it is restarted.
                 time.sleep(RETRY_SECONDS)

@@ -7,15 +7,15 @@ import click
 from agentbar.clients.ctl import terminal
 from agentbar.clients.ctl.context import Context
 from agentbar.clients.menubar.extra import require_qt
-from agentbar.clients.notify.notice import keep_credentials_option
+from agentbar.clients.notify.notice import keep_secrets_option
 from agentbar.v1 import location
 
 
 @click.command()
 @click.option("--wait", is_flag=True, help="If no daemon is running, wait for one. For use at login.")
-@keep_credentials_option
+@keep_secrets_option
 @click.pass_obj
-def menubar(context: Context, wait: bool, keep_credentials: bool) -> None:
+def menubar(context: Context, wait: bool, keep_secrets: bool) -> None:
     """Show the active view in the menu bar or system tray.
 
     The icon is the first that applies: crossed out (the daemon is down), an amber square (approval) or bubble
@@ -39,4 +39,4 @@ def menubar(context: Context, wait: bool, keep_credentials: bool) -> None:
         except BlockingIOError:
             terminal.note("The menu bar is already running.")
             return
-        run(context, start_daemon=context.may_start and not wait, keep_credentials=keep_credentials)
+        run(context, start_daemon=context.may_start and not wait, keep_secrets=keep_secrets)

@@ -18,7 +18,7 @@ from agentbar.clients.ctl.context import Context
 from agentbar.clients.ctl.options import SECONDS
 from agentbar.clients.notify import screens
 from agentbar.clients.notify.hook import Hook
-from agentbar.clients.notify.notice import Notice, keep_credentials_option
+from agentbar.clients.notify.notice import Notice, keep_secrets_option
 from agentbar.clients.plain import enum_names
 from agentbar.v1 import attention_pb2 as pb
 
@@ -51,7 +51,7 @@ _TEST = pb.Transition(id="test", kind=pb.TRANSITION_KIND_FINISHED, title="AgentB
     help=f"Only this kind: {', '.join(_KINDS.values())}. Repeatable.",
 )
 @click.option("--minor", is_flag=True, help="Also show minor ones, such as the end of a short request.")
-@keep_credentials_option
+@keep_secrets_option
 @click.option(
     "--cursor",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -68,7 +68,7 @@ def notify(
     via: str | None,
     kinds: tuple[str, ...],
     minor: bool,
-    keep_credentials: bool,
+    keep_secrets: bool,
     cursor: Path | None,
     wait: bool,
     test: bool,
@@ -99,7 +99,7 @@ def notify(
         for transition in _transitions(client, cursor):
             if kinds and _KINDS.get(transition.kind) not in kinds:
                 continue
-            notice = Notice.of(transition, keep_credentials)
+            notice = Notice.of(transition, keep_secrets)
             if command:
                 _in_background(partial(hook.run, notice))
             if way and (minor or not transition.minor):

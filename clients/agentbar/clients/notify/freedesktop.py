@@ -36,7 +36,8 @@ def show(title: str, body: str, on_click: Callable[[], None] | None) -> None:
             if "body-markup" in str(call(new_method_call(_SERVICE, "GetCapabilities"))):
                 body = html.escape(body, quote=False)
             actions = ["default", "Go there"] if on_click else []
-            fields = ("AgentBar", 0, "utilities-terminal", title, body, actions, {}, _DEFAULT_EXPIRY)
+            hints: dict[str, object] = {}
+            fields = ("AgentBar", 0, "utilities-terminal", title, body, actions, hints, _DEFAULT_EXPIRY)
             number = call(new_method_call(_SERVICE, "Notify", "susssasa{sv}i", fields))
             deadline, ending = time.monotonic() + _CLICKABLE_SECONDS, None
             with suppress(OSError):  # The time is up, or the session has ended.

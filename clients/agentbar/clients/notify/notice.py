@@ -9,8 +9,8 @@ from agentbar.clients.masking import Masker
 from agentbar.clients.plain import to_plain
 from agentbar.v1 import attention_pb2 as pb
 
-keep_credentials_option = click.option(
-    "--keep-credentials", is_flag=True, help="Do not mask what looks like a key, token or password in a notification."
+keep_secrets_option = click.option(
+    "--keep-secrets", is_flag=True, help="Do not mask what looks like a key, token or password in a notification."
 )
 
 
@@ -19,10 +19,10 @@ class Notice(NamedTuple):
     masked: int
 
     @classmethod
-    def of(cls, transition: pb.Transition, keep_credentials: bool) -> "Notice":
+    def of(cls, transition: pb.Transition, keep_secrets: bool) -> "Notice":
         """A notification shows on a locked screen, and a command may send it anywhere."""
         masker = Masker()
-        return cls(transition if keep_credentials else masker.message(transition), masker.count)
+        return cls(transition if keep_secrets else masker.message(transition), masker.count)
 
     @property
     def title(self) -> str:
