@@ -24,8 +24,8 @@ def test_the_active_view_pins_the_approval_and_says_what_is_asked(office):
 
 
 def test_an_estimate_is_marked_and_has_its_note(office):
-    _, row, note = office.ctl("--state", "running").stdout.splitlines()
-    assert "running?" in row
+    _, row, doing, note = office.ctl("--state", "running").stdout.splitlines()
+    assert "running?" in row and doing.strip() == office.client.run("guessed").doing
     assert note.strip() == f"? {office.client.run('guessed').note}"
 
 

@@ -77,7 +77,7 @@ def test_a_narrow_row_says_what_where_and_why_and_no_note_repeats():
         " ".join(line.split())
         for line in drawn(busy, request(run("open", pb.STATE_COMPLETED, session_open=True)), *guesses)
     ] == [
-        "running",
+        "● running",
         "● busy newagent store:cents 0s Round the cart's totals › yes",
         "Bash: pytest",
         "! The same call has failed 4 times",

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from agentbar.clients import money, wording
@@ -75,8 +76,9 @@ def blocks(requests: Sequence[pb.RequestSummary], now: float, width: int, *, ids
         header, *lines = table(_WIDE_COLUMNS, [_wide_row(entry, now, width) for entry in entries], width)
         yield Block([header])
     else:
-        rows = [_narrow_row(entry, now, width, ids) for entry in entries]
-        _, *lines = table(_NARROW_COLUMNS, rows, width, gap=1)
+        roots = [_narrow_row(entry, now, width, ids) for entry in entries if not entry.branch]
+        aligned = islice(table(_NARROW_COLUMNS, roots, width, gap=1), 1, None)
+        lines = [_narrow_child(entry, width, ids) if entry.branch else next(aligned) for entry in entries]
     heading: Line = []
     indent = text(" " * (10 if is_wide else 3))
     for entry, line in zip(entries, lines, strict=True):
@@ -93,7 +95,7 @@ def blocks(requests: Sequence[pb.RequestSummary], now: float, width: int, *, ids
 
 def _heading(request: pb.RequestSummary) -> Line:
     if request.state in wording.LIVE_STATES:
-        return text(wording.state_label(request.state), "bold")
+        return cells.state(pb.Run(state=request.state))
     return text("your turn" if wording.is_your_turn(request) else "earlier", "bold")
 
 
@@ -114,20 +116,36 @@ def _wide_row(entry: _Entry, now: float, width: int) -> Row:
 
 
 def _narrow_row(entry: _Entry, now: float, width: int, ids: bool) -> Row:
-    subject = entry.subject
-    colour = cells.STATE_COLOURS.get(subject.state, "dim")
     spent = entry.usage.cost
     amount = "≥" * spent.partial + money.dollars(spent.usd, spent) if spent.HasField("usd") else cells.UNKNOWN
-    cost = dim(f"{amount:>8}  ") if width >= _ROOM_FOR_COST else []
-    unsaid = text(f"{wording.state_label(subject.state)}: ", colour) if subject.state in _ENDED_BADLY else []
     return Row(
         [
-            text(entry.mark.ljust(2), colour) + (dim(f" {wording.short_id(entry.run.id)}") if ids else []),
-            clip(text(wording.provider_name(entry.run.provider).removeprefix("GitHub ").partition(" ")[0]), 8),
+            _marked(entry, ids),
+            clip(text(wording.provider_name(entry.run.provider).partition(" ")[0]), 8),
             _place(entry, width // 5 if ids else width // 4),
-            dim(cells.age(subject.last_activity_at, now)),
-            cost + dim(entry.branch) + unsaid + _task(entry),
+            dim(cells.age(entry.subject.last_activity_at, now)),
+            (dim(f"{amount:>8}  ") if width >= _ROOM_FOR_COST else []) + _bad_ending(entry) + _task(entry),
         ]
+    )
+
+
+def _narrow_child(entry: _Entry, width: int, ids: bool) -> Line:
+    """Outside the columns, which a deep chain would widen for every row."""
+    line = _marked(entry, ids) + dim(f" {entry.branch}") + cells.agent(entry.run.provider) + text("  ")
+    place = _place(entry, width // 5)
+    return clip(line + (place + text("  ") if place else []) + _bad_ending(entry) + _task(entry), width)
+
+
+def _marked(entry: _Entry, ids: bool) -> Line:
+    mark = text(entry.mark.ljust(2), cells.STATE_COLOURS.get(entry.subject.state, "dim"))
+    return mark + (dim(f" {wording.short_id(entry.run.id)}") if ids else [])
+
+
+def _bad_ending(entry: _Entry) -> Line:
+    """No heading names these states."""
+    state = entry.subject.state
+    return (
+        text(f"{wording.state_label(state)}: ", cells.STATE_COLOURS.get(state, "dim")) if state in _ENDED_BADLY else []
     )
 
 
