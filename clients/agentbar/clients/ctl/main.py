@@ -59,12 +59,27 @@ _SECTIONS = {
 }
 COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 _ABOUT_RUN = "RUN is a run id, a session id (its latest run) or a unique prefix of either."
+_JSON_SHAPES = {
+    "watch": "one ActiveView a line",
+    "runs": "an array of Run",
+    "edges": "an array of Edge",
+    "invocations": "an array of Invocation",
+    "tree": "request (a RequestSummary), runs and invocations, or null if there is no request",
+    "show": "run, events, timeline and edits",
+    "explain": "an ExplainRunResponse",
+    "analyze": "an AnalyzeResponse",
+    "status": "a GetStatusResponse",
+    "sync": "a GetStatusResponse",
+    "doctor": "an array of name, level (ok, info or problem), message and remedy",
+    "forget": "run_count and dry_run",
+}
 
 
 def _load(name: str) -> click.Command:
     command: click.Command = getattr(import_module(f"agentbar.clients.{COMMANDS[name]}"), name)
-    if any(parameter.name == "run" for parameter in command.params):
-        command.epilog = _ABOUT_RUN
+    takes_run = any(parameter.name == "run" for parameter in command.params)
+    shape = f"--json prints {_JSON_SHAPES[name]}." if name in _JSON_SHAPES else ""
+    command.epilog = "\n\n".join(filter(None, (_ABOUT_RUN * takes_run, shape))) or command.epilog
     return command
 
 
@@ -122,7 +137,7 @@ def cli(ctx: click.Context, no_start: bool, socket: Path | None, filters: Filter
     """Show which coding agent launched which, and which one needs you now.
 
     With no command, print the active view: recent requests, the most urgent first. The filters and --json
-    below are for that view; give a command its options after its name.
+    (an ActiveView) below are for that view; give a command its options after its name.
     """
     ctx.obj = ctx.with_resource(Context(socket, no_start=no_start))
     if ctx.invoked_subcommand is None:
