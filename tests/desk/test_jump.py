@@ -55,6 +55,15 @@ def test_of_two_clients_it_moves_the_one_you_typed_in(world, room):
     wait_for(lambda: sorted(room.shown()) == sorted([pane, other]), "the jump")
 
 
+def test_an_agent_that_outlived_its_parent_is_found_by_its_tty(world, room):
+    room.pane("home")
+    pane, _ = room.pane("work", "sh", "-c", "(sleep 600 & echo pid $!.); cat")
+    claude(world, int(room.expect(pane, ".").split()[1][:-1])).ask()
+    room.attach("home")
+    world.start()
+    assert (jump(world)[0], room.shown()) == (0, [pane])
+
+
 def test_the_resume_command_is_offered_only_after_the_exit(world, room):
     pid = room.host("plain-terminal")
     session = claude(world, pid)

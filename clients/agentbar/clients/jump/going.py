@@ -65,7 +65,7 @@ def _raise(seat: Seat, depth: int = 0) -> str:
             return _raise_pane(seat, depth)
         if bring := terminals.editor_named(ancestor.name) or (seat.tty and terminals.terminal_named(ancestor.name)):
             return bring(seat, ancestor.pid)
-    return _raise_pane(seat, depth) if seat.pane else ""
+    return _raise_pane(seat, depth) if _pane_if_any(seat) else ""  # It may have outlived its parent.
 
 
 def _raise_pane(seat: Seat, depth: int) -> str:
@@ -84,6 +84,13 @@ def _find_pane(seat: Seat) -> tuple[tmux.Server, tmux.Pane | None]:
     return server, server.pane_of(seat) if seat.tty or seat.pane else None
 
 
+def _pane_if_any(seat: Seat) -> tmux.Pane | None:
+    """$TMUX may be inherited from a server that has gone."""
+    with suppress(RefusedError):
+        return _find_pane(seat)[1] if seat.pane or seat.variable("TMUX") else None
+    return None
+
+
 def _raise_editor_of_log(found: pb.LocateRunResponse) -> str:
     """An editor's own agent has no process, but its log lies among the editor's settings."""
     store = _EDITOR_STORE.search(found.host.source_path)
@@ -92,10 +99,7 @@ def _raise_editor_of_log(found: pb.LocateRunResponse) -> str:
 
 
 def _describe(place: pb.Place) -> str:
-    pane = None
-    if any(ancestor.name.startswith("tmux") for ancestor in place.ancestors):
-        with suppress(RefusedError):
-            _, pane = _find_pane(_seat(place))
+    pane = _pane_if_any(_seat(place))
     since = time.strftime("since %b %d %H:%M:%S", time.localtime(place.started_at.seconds))
     within = f"tmux {pane.label}" if pane else " < ".join(ancestor.name for ancestor in place.ancestors[:3])
     return "  ".join(filter(None, (f"pid {place.pid}", place.tty, within, since, place.directory)))
