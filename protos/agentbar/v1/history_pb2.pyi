@@ -673,7 +673,7 @@ class Timeline(_message.Message):
     def unknown(self) -> _duration_pb2.Duration: ...
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
-        """In order, with no gaps. Of more than 10,000, the longest."""
+        """In order, with no gaps. Past 10,000, each few neighbours become one of each kind."""
 
     def __init__(
         self,

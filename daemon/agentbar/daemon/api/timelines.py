@@ -1,12 +1,11 @@
 """Answers where a run's time went."""
 
 from collections.abc import Sequence
-from heapq import nlargest
 
 from agentbar.daemon.api import messages, paging
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.model import Run
-from agentbar.daemon.trace.timeline import Kind, Segment, timeline, totals
+from agentbar.daemon.trace.timeline import Kind, Segment, coarsened, timeline, totals
 from agentbar.v1 import agentbar_pb2 as pb
 from agentbar.v1 import history_pb2 as history
 
@@ -35,8 +34,7 @@ def _message(answers: Answers, run: Run, relatives: Sequence[Run]) -> history.Ti
     segments = timeline(run, answers.queries.events(run.copy_id), relatives)
     message = history.Timeline(run_id=run.id)
     set_split(message, segments)
-    longest = nlargest(MAX_SEGMENTS, segments, key=lambda segment: segment.end - segment.start)
-    for segment in sorted(longest, key=lambda segment: segment.start):
+    for segment in coarsened(segments, MAX_SEGMENTS):
         added = message.segments.add(
             kind=_KINDS[segment.kind], estimated=segment.estimated, event_index=segment.event_index
         )

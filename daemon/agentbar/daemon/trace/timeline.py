@@ -1,5 +1,6 @@
 """Splits a run's time into model, tools, children and waiting for a person, as far as its log can tell."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
@@ -64,6 +65,18 @@ def totals(segments: Iterable[Segment]) -> Counter[Kind]:
     for segment in segments:
         spent[segment.kind] += segment.end - segment.start
     return spent
+
+
+def coarsened(segments: Sequence[Segment], most: int) -> Iterator[Segment]:
+    """At most so many, with the same ends and totals: each few neighbours become one segment of each kind."""
+    size = 1 if len(segments) <= most else math.ceil(len(segments) / (most // len(Kind)))
+    for first in range(0, len(segments), size):
+        few, at = segments[first : first + size], segments[first].start
+        for kind, length in totals(few).items():
+            alike = [segment for segment in few if segment.kind is kind]
+            longest = max(alike, key=lambda segment: segment.end - segment.start)
+            yield Segment(kind, at, at + length, any(segment.estimated for segment in alike), longest.event_index)
+            at += length
 
 
 def _claims(events: Iterable[Event], end: int, can_ask: bool, launched: dict[str, list[Segment]]) -> Iterator[Segment]:
