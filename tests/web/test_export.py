@@ -84,11 +84,12 @@ def test_credentials_are_masked_and_counted_unless_kept(world, form):
     session = long_session(world, 50, prompt=f"Deploy with {KEY}")
     session.bash(f"curl -H 'x-api-key: {KEY}' host").result(f"using {KEY}").bash("ls").result()
     session.call("Write", file_path="/work/shop/.env", content=f"KEY={KEY}").result()
+    session.call("Login", user="me", password="tulips").result("refused", error=True)
     session.bash("PGPASSWORD=swordfish psql").result("refused", error=True).answer(f"The key {KEY} works.")
     world.start()
     masked = world.ctl("graph", session.id, "--format", form)
-    assert "a1B2" not in masked.stdout and "swordfish" not in masked.stdout
-    assert "2 credentials masked" in masked.stderr and "2 credentials masked" in masked.stdout
+    assert not any(secret in masked.stdout for secret in ("a1B2", "swordfish", "tulips"))
+    assert "3 credentials masked" in masked.stderr and "3 credentials masked" in masked.stdout
     kept = world.ctl("graph", session.id, "--format", form, "--keep-secrets")
     assert "swordfish" in kept.stdout and "masked" not in kept.stderr
 

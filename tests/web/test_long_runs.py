@@ -68,6 +68,16 @@ def test_the_list_keeps_its_place_and_its_rows_select_their_nodes(world, page, s
     expect(page.locator("#steps .marked", has_text="step 96")).to_be_in_viewport()
 
 
+def test_the_list_of_a_run_at_work_opens_at_its_end_and_follows_it(world, page, show):
+    session = long_session(world, 298)
+    session.status("busy")
+    show(session.now)
+    expect(page.locator(".row", has_text="step 297")).to_be_in_viewport()
+    for number in range(298, 310):  # Into the next page of events.
+        session.bash(f"step {number}").result()
+    expect(page.locator(".row", has_text="step 309")).to_be_in_viewport()
+
+
 def test_a_selected_step_stays_selected_when_later_ones_fold_it(world, page, show):
     session = long_session(world, 30)
     session.status("busy")
@@ -88,6 +98,18 @@ def test_a_file_step_shows_the_files_name(world, page, show):
     expect(page.locator("#canvas .tool_call .detail")).to_have_text(["totals.py", "totals.py"])
     for row in page.locator(".row.tool_call span").all():
         assert row.inner_text().startswith("totals.py")
+
+
+def test_markdown_and_json_arguments_are_shown_to_be_read(world, page, show):
+    session = ClaudeSession(world.home).prompt("Look").call("Glob", pattern="**/*.md", path="docs").result("a.md")
+    session.answer("## Found\n**One** file, `a.md`:\n```html\n<b>**as is**</b>\n```\nDone.")
+    show()
+    expect(page.locator(".row.tool_call span")).to_have_text("**/*.md · docs")
+    expect(page.locator(".row.message span b")).to_contain_text(["Found", "One"])
+    node(page, "**/*.md · docs").click()
+    expect(page.locator(".tool_call pre")).to_have_text('{ "pattern": "**/*.md", "path": "docs" }')
+    node(page, "Found One file").click()
+    expect(page.locator(".prose :is(b, code, pre)")).to_have_text(["Found", "One", "a.md", "<b>**as is**</b>"])
 
 
 def test_output_shows_as_a_terminal_left_it(world, page, show):
@@ -130,9 +152,9 @@ def test_the_timeline_and_the_changes_cover_the_chain(world, page, show):
     runs = page.locator("#timeline .run")
     expect(runs).to_contain_text(["waiting for you 9h 00m", "Write the tests"])
     expect(page.locator(".scale .gap")).to_have_text(["9h 00m"])
-    track, wait = runs.first.locator(".track").bounding_box(), runs.first.locator(".time-waiting").bounding_box()
+    track, wait = runs.first.locator(".track").bounding_box(), runs.first.locator("path.time-waiting").bounding_box()
     assert 0 < wait["width"] < track["width"] / 5
-    runs.first.locator(".time-waiting").click()
+    runs.first.locator("path.time-waiting").click()
     expect(selected(page)).to_contain_text("AskUser")
 
     page.keyboard.press("c")

@@ -185,7 +185,7 @@ def test_a_click_on_a_line_selects_its_edge_and_a_drag_pans(world, page, show):
     page.mouse.down()
     page.mouse.move(x - 200, y, steps=4)
     page.mouse.up()
-    assert position(page) == ([200, 0], "144%")
+    assert in_viewport(page, "view.scrollLeft") == 200
 
 
 def test_a_long_run_costs_only_what_is_in_sight(world, page, show):

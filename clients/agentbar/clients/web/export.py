@@ -1,7 +1,9 @@
 """A request as one file, with what looks like a credential masked."""
 
 import json
-from typing import Any
+from typing import Any, TypeVar
+
+from google.protobuf.message import Message
 
 from agentbar.clients import wording
 from agentbar.clients.client import Client
@@ -10,6 +12,7 @@ from agentbar.clients.plain import to_plain
 from agentbar.clients.web import agents, changes, page, questions, scene, svg, transcript, views
 from agentbar.v1 import agentbar_pb2 as pb
 
+_M = TypeVar("_M", bound=Message)
 _SVG_COLUMNS = 40  # A picture cannot open its folds, so a graph as small as this has none.
 
 
@@ -52,11 +55,11 @@ class Export:
 
     def _graph(self, room: int) -> pb.GetGraphResponse:
         graph = self._client.graph(self._run) if self._unfold else scene.fetch(self._client, self._run, room)
-        return self._masker.message(graph) if self._masker else graph
+        return self._mask(graph)
 
     def _steps(self, fold: pb.GraphNode) -> views.View:
         inside = self._client.graph(fold.run_id, inside=fold.fold)
-        return scene.draw_steps((self._masker.message(inside) if self._masker else inside).nodes)
+        return scene.draw_steps(self._mask(inside).nodes)
 
     def _answers(self, graph: pb.GetGraphResponse) -> views.View:
         client, root = self._client, graph.request.root.id
@@ -75,13 +78,17 @@ class Export:
             "rows": {},
         }
         for run in runs:
-            events = list(client.events(run.id, full_text=True))
+            events = list(map(self._mask, client.events(run.id, full_text=True)))
             answers["rows"][run.id] = transcript.rows(events, run.project)
             answers["events"][run.id] = [
                 transcript.card(event) | {"step": transcript.step_id(run.id, step, event)}
                 for step, event in transcript.with_steps(events)
             ]
         return answers
+
+    def _mask(self, message: _M) -> _M:
+        """Before a text is reworded, because the name beside a credential may be all that gives it away."""
+        return self._masker.message(message) if self._masker else message
 
     def _mask_all(self, value: Any) -> Any:
         if self._masker is None:

@@ -14,7 +14,7 @@ LANE = ABOVE + BELOW + 24
 GUTTER = 8  # At each side of a column. Edges change lanes there.
 STEP_WIDTH = 112
 _EMPTY_WIDTH = 36
-_WIDTHS = {pb.NODE_KIND_PROMPT: 96, pb.NODE_KIND_RUN: 100, pb.NODE_KIND_END: 92, pb.NODE_KIND_FOLD: 80}
+_WIDTHS = {pb.NODE_KIND_PROMPT: 96, pb.NODE_KIND_RUN: 100, pb.NODE_KIND_END: 96, pb.NODE_KIND_FOLD: 80}
 
 
 class Item(TypedDict):

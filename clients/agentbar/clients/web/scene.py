@@ -1,5 +1,6 @@
 """Draws a laid-out graph as a list of items. The page and the exports all show these."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from agentbar.clients import wording
 from agentbar.clients.client import Client
 from agentbar.clients.plain import enum_names
-from agentbar.clients.web import agents, views
+from agentbar.clients.web import agents, arguments, views
 from agentbar.clients.web.edges import Edges
 from agentbar.clients.web.grid import ABOVE, BELOW, GUTTER, LANE, MARGIN, STEP_WIDTH, Grid, Item, rounded
 from agentbar.clients.web.shapes import element, group, pill, shape, state_class, wrap
@@ -17,6 +18,7 @@ from agentbar.v1 import agentbar_pb2 as pb
 
 PAGE_COLUMNS = 10  # A graph with no more than these fits the window as it is.
 _CAPTION_WIDTH = 640
+_MARKDOWN = re.compile(r"\*\*|`|(?<!\S)#+ ")
 _KIND_NAMES = enum_names(pb.NodeKind.DESCRIPTOR)
 
 
@@ -98,16 +100,17 @@ def _lines(grid: Grid, lane: list[pb.GraphNode]) -> Iterator[Item]:
 def _node(node: pb.GraphNode, run: pb.Run, x: int, y: int, width: int) -> Item:
     half, kind = width // 2 - GUTTER, _KIND_NAMES.get(node.kind, "step")
     label, detail = map(wording.printable, _words(node, run))
-    whole = wording.printable(node.path or (node.detail if kind == "fold" else detail))
+    whole = wording.printable(node.path or (node.detail if kind in ("fold", "tool_call") else detail))
+    note = wording.printable(run.note) if kind == "run" and run.estimated else ""
     lines = detail.split(" · ") if kind == "fold" else wrap(detail, 2 * half, 11.5, lines=2)
     parts = [
-        element("title", "", ": ".join(filter(None, (label, whole)))),
+        element("title", "", ": ".join(filter(None, (label, whole, note)))),
         element("rect", "halo", x=-half, y=-22, width=2 * half, height=BELOW + 19, rx=9),
         shape(node.kind, node.state, run.provider),
         *(element("text", "label", line, y=30) for line in wrap(label, width - 6, 12)),
         *(element("text", "detail", line, y=43 + 13 * number) for number, line in enumerate(lines)),
     ]
-    subject = {
+    subject: views.View = {
         "kind": kind,
         "title": label,
         "detail": detail,
@@ -119,8 +122,9 @@ def _node(node: pb.GraphNode, run: pb.Run, x: int, y: int, width: int) -> Item:
     }
     if kind == "fold":
         subject |= {"first": node.fold.first_event_index, "last": node.fold.last_event_index, "contents": whole}
-    elif kind == "run":
-        subject["revision"] = [run.event_count, run.note, run.cost.usd]
+    elif kind in ("run", "end"):
+        opens_at_end = kind == "end" or run.state in wording.LIVE_STATES
+        subject |= {"eventCount": run.event_count, "atEnd": opens_at_end, "revision": [run.note, run.cost.usd]}
     elif node.count > 1:
         parts.append(pill(20, -12, f"×{node.count}"))
     tree = group(f"node {kind}" + (" failed" if subject["mark"] == "state-failed" else ""), x, y, *parts)
@@ -149,12 +153,13 @@ def _words(node: pb.GraphNode, run: pb.Run) -> tuple[str, str]:
         case pb.NODE_KIND_END:
             return wording.state_label(run.state, run.estimated).capitalize(), node.detail
         case pb.NODE_KIND_RUN:
-            state = wording.state_label(run.state, run.estimated)
-            return wording.provider_name(run.provider), f"{state} {run.note}" if run.estimated else state
+            return wording.provider_name(run.provider), wording.state_label(run.state, run.estimated)
+        case pb.NODE_KIND_MESSAGE | pb.NODE_KIND_THOUGHT:
+            return node.label, _MARKDOWN.sub("", node.detail)
         case pb.NODE_KIND_UNMATCHED_INVOCATION:
             return wording.provider_name(node.label), "no child found"
         case pb.NODE_KIND_FOLD:
             edits, seconds = node.fold.edit_count, node.fold.duration.ToMilliseconds() / 1_000
             facts = (edits and wording.plural(edits, "edit"), seconds and wording.duration(seconds))
             return node.label, " · ".join(str(fact) for fact in facts if fact)
-    return node.label, PurePath(node.path).name or node.detail
+    return node.label, PurePath(node.path).name or arguments.gist(node.detail)

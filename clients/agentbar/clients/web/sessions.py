@@ -28,7 +28,7 @@ def sessions(
     until: str = "",
 ) -> views.View:
     """The times are in milliseconds."""
-    states = [f"STATE_{name.upper()}" for name in state.split()]
+    states = [pb.State.Value(f"STATE_{name.upper()}") for name in state.split()]
     where = pb.Filter(project=expanduser(project.strip()), providers=provider.split(), states=states)
     for field, milliseconds in ((where.since, since), (where.until, until)):
         if milliseconds:
@@ -55,7 +55,8 @@ def _session(session: history.Session) -> views.View:
     return _heading(session) | {
         "target": session.latest_run_id,
         "time": session.last_activity_at.ToMilliseconds(),
-        "facts": " · ".join(filter(None, (wording.plural(session.run_count, "prompt"), cost))),
+        "prompts": wording.plural(session.run_count, "prompt") if session.run_count > 1 else "",
+        "cost": cost,
         "hits": [],
     }
 
@@ -64,10 +65,11 @@ def _by_session(hits: list[history.Hit]) -> list[views.View]:
     rows: dict[tuple[str, str], views.View] = {}
     for hit in hits:
         target = hit.run_id + (f"?sel={hit.run_id}:{hit.event_index}" if hit.HasField("event_index") else "")
-        first = _heading(hit) | {"target": target, "time": hit.time.ToMilliseconds(), "facts": "", "hits": []}
+        first = _heading(hit) | {"target": target, "time": hit.time.ToMilliseconds(), "hits": []}
         shown = rows.setdefault((hit.provider, hit.session_id), first)["hits"]
         if len(shown) < _HITS_SHOWN:
-            where = f"{_HIT_KINDS.get(hit.kind, 'text')} · prompt {hit.run_index + 1}"
+            kind = "" if hit.kind == history.HIT_KIND_PROMPT else f"{_HIT_KINDS.get(hit.kind, 'text')} · "
+            where = f"{kind}prompt {hit.run_index + 1}"
             shown.append({"target": target, "where": where, "pieces": _pieces(hit)})
     return list(rows.values())
 

@@ -32,7 +32,7 @@ _TRIANGLES = {
     pb.NODE_KIND_APPROVAL_WAIT: "M0-14l14 24h-28z",
 }
 _PERSON = "M-2.8-3.2a2.8 2.8 0 1 0 5.6 0a2.8 2.8 0 1 0-5.6 0M-5.2 6c.6-4.6 9.8-4.6 10.4 0"
-_EMS = dict.fromkeys(" !'(),-./:;I[]`fijlrt|·", 0.33) | dict.fromkeys("%@MWmw…", 0.92)
+_EMS = dict.fromkeys(" !'(),-./:;I[]`fijlrt|·", 0.33) | dict.fromkeys("#%&@MWmw…", 0.92)
 
 
 class Element(NamedTuple):

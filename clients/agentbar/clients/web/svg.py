@@ -66,7 +66,7 @@ def _style() -> str:
     """Many SVG viewers know no variables, so each theme's colours are written out."""
     sheets = page.assets()
     colours = re.findall(r"(--[\w-]+): light-dark\((#\w+), (#\w+)\)", sheets["theme.css"])
-    light = dark = sheets["graph.css"]
+    light = dark = sheets["graph.css"] + "svg:root{background:var(--paper)}"
     for name, by_day, by_night in colours:
         light, dark = light.replace(f"var({name})", by_day), dark.replace(f"var({name})", by_night)
     for name, (by_day, by_night) in agents.colours().items():

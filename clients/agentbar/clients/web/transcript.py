@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from agentbar.clients.plain import enum_names
+from agentbar.clients.web import arguments
 from agentbar.clients.web.screen import as_lines, as_output
 from agentbar.clients.web.views import View
 from agentbar.clients.wording import printable
@@ -12,6 +13,7 @@ from agentbar.v1 import agentbar_pb2 as pb
 
 PAGE_EVENTS = 200
 _ROW_LENGTH = 600
+_HEADING = re.compile(r"^#{1,6} ([^*\r\n]+)", re.MULTILINE)  # A row has no lines, so it turns bold.
 _KINDS = enum_names(pb.EventKind.DESCRIPTOR)
 _HEADINGS = {
     pb.EVENT_KIND_TOOL_CALL: "Input",
@@ -44,7 +46,7 @@ def card(event: pb.Event) -> View:
         "name": printable(event.name),
         "time": event.time.ToMilliseconds(),
         "failed": event.failed,
-        "text": "" if edits else (as_output if event.kind == pb.EVENT_KIND_TOOL_RESULT else as_lines)(text),
+        "text": "" if edits else _readable(event.kind, text),
         "edits": edits,
         "caveat": cut if event.truncated else "",
     }
@@ -61,12 +63,20 @@ def rows(events: Iterable[pb.Event], project: str) -> list[View]:
     return list(found.values())
 
 
+def _readable(kind: pb.EventKind.ValueType, text: str) -> str:
+    if kind == pb.EVENT_KIND_TOOL_RESULT:
+        return as_output(text)
+    return as_lines(arguments.indented(text) if kind == pb.EVENT_KIND_TOOL_CALL else text)
+
+
 def _row(event: pb.Event, project: str) -> View:
     text = ", ".join(edit["path"] for edit in _edits(event)) or event.text or event.preview
     if event.kind == pb.EVENT_KIND_TOOL_CALL:
+        text = arguments.gist(text[: 2 * _ROW_LENGTH])
         name, text = event.name, _file_first(text.removeprefix(f"{project}/") if project else text)
     else:
         name = event.name.capitalize() if event.kind == pb.EVENT_KIND_ENDING else _heading(event)
+        text = _HEADING.sub(r"**\1**", text[:_ROW_LENGTH]) if event.kind == pb.EVENT_KIND_MESSAGE else text
     return {
         "index": event.index,
         "kind": _KINDS.get(event.kind, "other"),

@@ -4,7 +4,7 @@ import { byId, data, svg } from "./dom.js";
 
 const MIN_ZOOM = 0.35;
 const MAX_ZOOM = 2;
-const LEGIBLE_ZOOM = 0.8;
+const LEGIBLE_ZOOM = 0.79; // Labels are then 9 pixels high.
 const OVERSCAN = 300;
 const CLEARANCE = 72;
 

@@ -37,7 +37,13 @@ export class Changes {
         const load = () => this.#source.ask("diffs", { run, path });
         this.#diffs.show(`${run} ${path}`, load, (edits) => edits.map((edit) => this.#edit(edit)));
       };
-      const row = h("button.file", { onclick: open, title: path }, h("b", name), h("span", folder), counts(added, removed));
+      const row = h(
+        "button.file",
+        { onclick: open, title: path },
+        h("b", name),
+        h("span", folder),
+        counts(added, removed),
+      );
       return row;
     });
     if (!rows.length) {
@@ -58,4 +64,5 @@ export class Changes {
   }
 }
 
-const counts = (added, removed) => h("small", added > 0 && h("ins", `+${added}`), removed > 0 && h("del", `−${removed}`));
+const counts = (added, removed) =>
+  h("small", added > 0 && h("ins", `+${added}`), removed > 0 && h("del", `−${removed}`));

@@ -6,9 +6,7 @@ import { byId, h } from "./dom.js";
 import { eventCard } from "./events.js";
 import { Pane } from "./pane.js";
 import { code, figures, section, stateBadge, stateNote, tokenBar, tokenKey } from "./parts.js";
-import { StepList } from "./steps.js";
-
-const NO_ROWS = [0, -1];
+import { NO_ROWS, StepList } from "./steps.js";
 
 export class Inspector {
   #details = new Pane(byId("details"));
@@ -32,8 +30,10 @@ export class Inspector {
   inspect(item) {
     const [before, { id, subject, isOpen }] = [this.#item, item];
     this.#item = item;
+    const top = before ? 0 : Number(address.get("row"));
     if (before?.id === id) this.#steps.refresh();
-    else this.#steps.show(subject.run, rowsOf(subject), before ? 0 : Number(address.get("row")));
+    else if (subject.atEnd && !top) this.#steps.showEnd(subject.run, subject.eventCount);
+    else this.#steps.show(subject.run, rowsOf(subject), top);
     if (before?.id === id && before.subject === subject && before.isOpen === isOpen) return;
     const render = (answer) => (RENDERERS[subject.kind] ?? step)(answer, this.#actions);
     this.#details.show(id, () => this.#load(item), render);
@@ -55,7 +55,7 @@ export class Inspector {
 
 function rowsOf({ kind, events, first, last }) {
   if (kind === "fold") return [first, last];
-  if (kind === "run" || !events.length) return NO_ROWS;
+  if (!events.length) return NO_ROWS;
   return [events[0], ["thought", "message", "system_note"].includes(kind) ? events.at(-1) : events[0]];
 }
 
@@ -68,14 +68,19 @@ function step({ kind, title, detail, state, invocation, launches, cards, run }) 
     state && stateNote(state),
     logGone(run),
     launches && h("p.callout", h("b", "No child found. "), launches[invocation]),
-    cards.map(eventCard),
+    cards.map((card) => eventCard(card, title)),
     !cards.length && [code(run.wait || detail), h("p.quiet", `Answer it in ${agentName(run.provider)}.`)],
   ];
 }
 
 function fold({ id, title, detail, contents, isOpen }, { toggle }) {
   return [
-    h("h2", title, h("span.subtitle", detail), h("button.link", { onclick: () => toggle(id) }, isOpen ? "Fold" : "Open")),
+    h(
+      "h2",
+      title,
+      h("span.subtitle", detail),
+      h("button.link", { onclick: () => toggle(id) }, isOpen ? "Fold" : "Open"),
+    ),
     section("Routine steps, none of which failed", h("p.prose", contents)),
   ];
 }
@@ -88,7 +93,7 @@ function edge({ title, confidence, evidence, ambiguous, failed, child, cards, ru
     h("p.callout", h("b", "Evidence: "), evidence),
     ambiguous && h("p.callout.state-waiting_input", "Another match fitted equally well. The earliest was taken."),
     logGone(run),
-    cards.map(eventCard),
+    cards.map((card) => eventCard(card)),
   ];
 }
 

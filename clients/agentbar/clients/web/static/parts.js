@@ -79,9 +79,12 @@ export const diff = (hunks) =>
 
 export const clock = (time) => (time ? new Date(time).toLocaleTimeString([], { hourCycle: "h23" }) : "");
 
+export const isSameDay = (a, b) => new Date(a).toDateString() === new Date(b).toDateString();
+
 export function moment(time) {
   if (!time) return "";
-  const date = new Date(time);
-  const today = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], today ? { timeStyle: "short", hourCycle: "h23" } : { dateStyle: "medium" });
+  const [date, now] = [new Date(time), new Date()];
+  if (isSameDay(date, now)) return date.toLocaleTimeString([], { timeStyle: "short", hourCycle: "h23" });
+  const year = date.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  return date.toLocaleDateString([], { year, month: "short", day: "numeric" });
 }

@@ -38,15 +38,15 @@ function childRow({ id, state, provider, prompt, depth }) {
   return styled(row, { "--depth": Math.min(depth - 1, MAX_INDENT) });
 }
 
-export function sessionRow({ session, target, state, time, title, provider, folder, branch, facts, hits }) {
+export function sessionRow({ session, target, state, time, title, provider, folder, branch, prompts, cost, hits }) {
   const row = h(
     "div.request",
     h(
       "a",
       { href: `#${target}` },
-      h("p.meta", stateBadge(state), h("span", facts), h("time", moment(time))),
+      h("p.meta", stateBadge(state), h("span", cost), h("time", moment(time))),
       h("p.asked", title),
-      h("p.meta", providerName(provider), h("span", dotted(folder, branch))),
+      h("p.meta", providerName(provider), h("span", dotted(prompts, folder, branch))),
     ),
     hits.map(hitRow),
   );

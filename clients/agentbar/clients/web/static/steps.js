@@ -4,7 +4,9 @@ import { address } from "./address.js";
 import { buttonReleased, byId, data, fill, h } from "./dom.js";
 import { coalesced, failure, onChange } from "./pane.js";
 import { clock } from "./parts.js";
+import { inline } from "./prose.js";
 
+export const NO_ROWS = [0, -1];
 const MOVES = { ArrowDown: (place) => place + 1, ArrowUp: (place) => place - 1, Home: () => 0, End: () => Infinity };
 
 export class StepList {
@@ -16,8 +18,8 @@ export class StepList {
   #source;
   #select;
   #shown = null; // The run, its first and last page, and its rows by event.
-  #marked = [0, -1];
-  refresh = coalesced(() => this.#element.offsetParent && this.#shown && this.#load(this.#shown.last));
+  #marked = NO_ROWS;
+  refresh = coalesced(() => this.#element.offsetParent && this.#shown && this.#catchUp());
 
   constructor(source, select) {
     [this.#source, this.#select] = [source, select];
@@ -36,9 +38,10 @@ export class StepList {
   }
 
   /** Marks the rows of the events from `first` to `last`, and brings the first into sight, or else `top` to the top. */
-  async show(run, [first, last], top = 0) {
+  async show(run, range, top = 0) {
+    const [first, last] = range;
     const page = Math.floor((top || first) / data.pageEvents);
-    this.#marked = [first, last];
+    this.#marked = range;
     if (run !== this.#shown?.run || (last >= 0 && (page < this.#shown.first - 1 || page > this.#shown.last + 1))) {
       this.clear();
       this.#shown = { run, first: page, last: page, rows: new Map() };
@@ -46,11 +49,38 @@ export class StepList {
     const shown = this.#shown;
     if (!shown.rows.size || (last >= 0 && !shown.rows.has(first))) await this.#load(page);
     if (shown !== this.#shown) return;
-    for (const [index, { element }] of shown.rows) element.classList.toggle("marked", this.#isMarked(index));
+    this.#mark(this.#marked);
     if (top) return shown.rows.get(top)?.element.scrollIntoView({ block: "start" });
     const [row, list] = [this.#rows.querySelector(".marked"), this.#element];
     const isInSight = row?.offsetTop >= list.scrollTop && row.offsetTop + 24 < list.scrollTop + list.clientHeight;
     if (row && !isInSight) list.scrollTop = row.offsetTop - list.clientHeight / 3;
+  }
+
+  /** Shows the run's latest rows, and marks none. */
+  async showEnd(run, eventCount) {
+    const end = Math.max(eventCount - 1, 0);
+    await this.show(run, [end, end]);
+    const shown = this.#shown;
+    if (shown?.run !== run || this.#marked[0] !== end) return;
+    if (shown.first && shown.first === shown.last) await this.#extend(-1);
+    if (shown !== this.#shown || this.#marked[0] !== end) return;
+    this.#mark(NO_ROWS);
+    this.#element.scrollTop = this.#element.scrollHeight;
+  }
+
+  /** A list that is scrolled to its end stays there, unless a row is being read. */
+  async #catchUp() {
+    const [shown, list] = [this.#shown, this.#element];
+    const isAtEnd = shown.rows.size && this.#later.hidden && list.scrollTop + list.clientHeight > list.scrollHeight - 2;
+    const follows = () => isAtEnd && shown === this.#shown && this.#marked === NO_ROWS;
+    await this.#load(shown.last);
+    if (follows() && !this.#later.hidden) await this.#extend(1);
+    if (follows()) list.scrollTop = list.scrollHeight;
+  }
+
+  #mark(range) {
+    this.#marked = range;
+    for (const [index, { element }] of this.#shown.rows) element.classList.toggle("marked", this.#isMarked(index));
   }
 
   #isMarked(index) {
@@ -93,7 +123,7 @@ export class StepList {
       { onclick: () => this.#select(`${run}:${row.kind === "ending" ? "end" : row.index}`), tabIndex: -1 },
       h("time", clock(row.time)),
       h("b", row.failed && "✗ ", row.name),
-      h("span", row.text),
+      h("span", ["message", "thought"].includes(row.kind) ? inline(row.text) : row.text),
     );
     element.dataset.index = row.index;
     element.classList.toggle("failed", row.failed);

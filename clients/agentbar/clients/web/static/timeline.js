@@ -2,33 +2,28 @@
 
 import { providerName } from "./agents.js";
 import { h, svg } from "./dom.js";
-import { clock, empty, percent, styled } from "./parts.js";
+import { clock, empty, isSameDay, percent, styled } from "./parts.js";
 
 export function timeline({ runs, kinds, gaps, ticks }, select) {
   if (!runs.length) return h("div.empty", empty("No times", "These logs do not say when things happened."));
-  const placed = (element, left, width = 0) => styled(element, { left: percent(left), width: percent(width) });
-  const gap = ({ left, width, length }) => placed(h("i.gap", { title: `${length}, shortened` }, h("b", length)), left, width);
-  return [
-    h(
-      "p.bar-key",
-      Object.entries(kinds).map(([kind, name]) => h("span", h(`i.time-${kind}`), name)),
-      gaps.length > 0 && h("span", h("i.gap"), "shortened"),
-    ),
-    h(
-      "div.timeline",
-      h("div.scale", gaps.map(gap)),
-      runs.map((run) => row(run, kinds, select)),
-      h(
-        "div.ticks",
-        ticks.map((time) => h("time", clock(time))),
-      ),
-    ),
-  ];
+  const placed = (element, left, width) => styled(element, { left: percent(left), width: percent(width) });
+  const gap = ({ left, width, length }) => placed(h("i.gap", h("b", length)), left, width);
+  const tick = (time) => h("time", !isSameDay(ticks[0], ticks.at(-1)) && weekday(time), clock(time));
+  return h(
+    "div.timeline",
+    h("div.ticks", ticks.map(tick)),
+    h("div.scale", gaps.map(gap)),
+    runs.map((run) => row(run, kinds, select)),
+  );
 }
+
+const weekday = (time) => `${new Date(time).toLocaleDateString([], { weekday: "short" })} `;
 
 function row(run, kinds, select) {
   const outline = (kind) =>
-    run.segments.flatMap((part) => (part.kind === kind ? `M${part.left} 0h${part.width}v1h${-part.width}z` : [])).join("");
+    run.segments
+      .flatMap((part) => (part.kind === kind ? `M${part.left} 0h${part.width}v1h${-part.width}z` : []))
+      .join("");
   const paths = Object.keys(kinds).map((kind) => ["path", { class: `time-${kind}`, d: outline(kind) }]);
   const track = h("div.track", svg(["svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, paths]));
   const under = ({ clientX }) => {
@@ -38,7 +33,14 @@ function row(run, kinds, select) {
   };
   track.onpointermove = (event) => (track.title = under(event)?.title ?? "");
   track.onclick = (event) => select(`${run.id}:${under(event)?.event}`);
-  const name = h("button.who", { onclick: () => select(run.id) }, providerName(run.provider), h("span", run.prompt));
-  const parts = Object.entries(run.parts).map(([kind, length]) => h("span", `${kinds[kind]} `, h("b", length)));
+  const name = h(
+    "button.who",
+    { onclick: () => select(run.id), title: run.prompt },
+    providerName(run.provider),
+    h("span", run.prompt),
+  );
+  const parts = Object.entries(run.parts).map(([kind, length]) =>
+    h("span", h(`i.time-${kind}`), `${kinds[kind]} `, h("b", length)),
+  );
   return h("div.run", styled(name, { "--depth": Math.min(run.depth, 4) }), track, h("p.bar-key", parts));
 }
