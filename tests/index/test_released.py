@@ -19,6 +19,8 @@ def assert_holds(answer, recorded):
     elif isinstance(recorded, list):
         for pair in zip(answer, recorded, strict=True):
             assert_holds(*pair)
+    elif isinstance(recorded, float):
+        assert answer == pytest.approx(recorded, rel=1e-15)  # A sum's last bit depends on its order.
     else:
         assert answer == recorded
 

@@ -9,7 +9,7 @@ from agentbar.daemon.derive.links.linker import Linker
 from agentbar.daemon.derive.requests import regroup
 from agentbar.daemon.derive.runs import derive_runs
 from agentbar.daemon.runtime import Runtime, digest_of_code
-from agentbar.daemon.store import events, launches, usage
+from agentbar.daemon.store import launches, usage
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.schema import fact_tables
 from agentbar.daemon.store.sources import copy_range
@@ -56,8 +56,6 @@ class Deriver:
         db, changes, span = self._db, self.changes, copy_range(source_id)
         db.execute("DELETE FROM underived WHERE source_id = ?", (source_id,))
         note_copies(db, span, changes)
-        query = "SELECT copy_id, page FROM events WHERE copy_id BETWEEN ? AND ? ORDER BY copy_id, first"
-        changes.events += [(copy_id, events.decode(page)) for copy_id, page in db.execute(query, span)]
         changes.usage += usage.pages(db, span)
         launches.replay(db, span, changes)
 
@@ -69,7 +67,7 @@ class Deriver:
     def unlearn(self, span: tuple[int, int]) -> None:
         if not self.follows(span[0] >> 32):
             return
-        if any(span[0] <= copy_id <= span[1] for copy_id, _ in (*self.changes.events, *self.changes.usage)):
+        if any(span[0] <= copy_id <= span[1] for copy_id, _ in self.changes.usage):
             self.changes.more = True
             self.update()  # Only what has been learnt can be unlearnt.
         self.costs.unlearn(span, self.changes)

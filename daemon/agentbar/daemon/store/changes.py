@@ -2,7 +2,6 @@
 
 from msgspec import Struct, field
 
-from agentbar.daemon.model import Event
 from agentbar.daemon.store.usage import Requests
 
 
@@ -22,11 +21,8 @@ class Changes(Struct):
     described: set[tuple[str, str]] = field(default_factory=set)
     """Likewise, of sessions whose title, stated costs or other facts of their own have changed."""
 
-    events: list[tuple[int, list[Event]]] = field(default_factory=list)
-    """New events, by copy. Each is handed over once, until its copy is removed."""
-
     usage: list[tuple[int, Requests]] = field(default_factory=list)
-    """New pages of model requests, likewise. A later page may repeat a request with more output."""
+    """New pages of model requests, by copy, each handed over once. A later one may repeat a request."""
 
     invocations: set[str] = field(default_factory=set)
     """Invocations that were added, changed or removed, or that another copy now gives."""

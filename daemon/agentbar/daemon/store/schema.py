@@ -2,12 +2,12 @@
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 FORMAT = 2
 
-FORMAT_1 = files(__package__).joinpath("format_1.sql").read_text("utf-8")
-FORMAT_2 = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("format_2.sql", "launches.sql"))
+FORMAT_1 = Path(__file__).with_name("format_1.sql").read_text("utf-8")
+FORMAT_2 = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in ("format_2.sql", "launches.sql"))
 CURRENT = FORMAT_2
 
 

@@ -60,11 +60,11 @@ class Writer:
         latest = {draft.session.id: draft for _, draft in sorted(batch.drafts.items()) if draft.run_id}
         for session_id, draft in latest.items():
             self._store_session(provider, source_id, draft, is_kept=session_id in kept_sessions)
-        new_events = [(base + number, found) for number, found in batch.events.items() if found and number in runs]
-        for copy_id, found in new_events:
-            events.append(self._db, copy_id, found)
+        for number, found in batch.events.items():
+            if found and number in runs:
+                events.append(self._db, base + number, found)
         for number, call_id in batch.late_failures:
-            new_events += self._fail_step(base + number, call_id)
+            self._fail_step(base + number, call_id)
         pages: dict[int, usage.Requests] = {base + number: {} for number in spenders}
         for (number, name), request in batch.usage.items():
             if number in spenders:
@@ -72,7 +72,6 @@ class Writer:
         usage.append(self._db, list(pages.items()))
         launches.store(self._db, source_id, batch, self.changes)
         if self._follower.follows(source_id):
-            self.changes.events += new_events
             self.changes.usage += pages.items()
         for session_id, title in batch.titles.items():
             self._store_title(provider, session_id, title)
