@@ -79,4 +79,4 @@ def test_tick_judges_only_live_runs_and_nothing_once_all_is_over(big, agent):
     agent.wait()
     assert big.step().active[0].verdict.state is State.INTERRUPTED
     assert (big.step(), big.work) == (None, [])
-    assert not big.monitor.has_live_work
+    assert big.monitor.rest_seconds > 1

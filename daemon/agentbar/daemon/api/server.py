@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["AgentBarService"].full_name
 GRACE_SECONDS = 0.2
-CHECK_SECONDS = 1.5
+CHECK_SECONDS = 4.0
 
 
 class CannotListenError(Exception):

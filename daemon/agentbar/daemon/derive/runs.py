@@ -10,6 +10,8 @@ from agentbar.daemon.model import Session
 from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.sql import ANY_OF, SENIORITY, array
 
+_COLUMNS = """id, provider, session_id, owner_id, started_at, copy_id,
+    mode, directory, title, parent_session, parent_call, branch, last_at, open"""
 _decode_session = msgpack.Decoder(Session).decode
 
 
@@ -45,15 +47,18 @@ def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
     ):
         copies[row[0]].append(_Copy(*row))
     rows = {run_id: _row(held) for run_id, held in copies.items()}
-    _note_changes(db, ids, rows, changes)
+    before = {row[0]: row for row in db.execute(f"SELECT {_COLUMNS}, request_id FROM runs WHERE id {ANY_OF}", ids)}
+    _note_changes(before, rows, changes)
+    # Setting a column rewrites its indexes even if its value stays, and most changes are a run's growth.
+    grown = {key for key, row in rows.items() if key in before and before[key][:-3] == row[:-2]}
+    db.executemany("UPDATE runs SET last_at = ?, open = ? WHERE id = ?", [(*rows[key][-2:], key) for key in grown])
     db.executemany("DELETE FROM runs WHERE id = ?", [(run_id,) for run_id in changes.runs - rows.keys()])
     db.executemany(
-        """INSERT INTO runs (id, provider, session_id, owner_id, started_at, copy_id, last_at, open,
-        mode, directory, title, parent_session, parent_call, branch, request_id)
+        f"""INSERT INTO runs ({_COLUMNS}, request_id)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?1) ON CONFLICT DO UPDATE SET
-        session_id = ?3, owner_id = ?4, started_at = ?5, copy_id = ?6, last_at = ?7, open = ?8,
-        mode = ?9, directory = ?10, title = ?11, parent_session = ?12, parent_call = ?13, branch = ?14""",
-        rows.values(),
+        session_id = ?3, owner_id = ?4, started_at = ?5, copy_id = ?6, mode = ?7, directory = ?8, title = ?9,
+        parent_session = ?10, parent_call = ?11, branch = ?12, last_at = ?13, open = ?14""",
+        [row for key, row in rows.items() if key not in grown],
     )
     _choose_invocations(db, copies, changes)
     for provider, session_id in changes.sessions | changes.side_requests:
@@ -75,7 +80,7 @@ def _row(copies: list[_Copy]) -> tuple[object, ...]:
         owner, fullest = own[0], _fullest(copies)
         facts = tuple(next(filter(None, values), "") for values in zip(*map(_facts, own), strict=True))
     identity = owner.run_id, owner.provider, owner.session_id, owner.id, owner.started_at
-    return *identity, fullest.id, fullest.last_at, fullest.open, *facts
+    return *identity, fullest.id, *facts, fullest.last_at, fullest.open
 
 
 def _facts(copy: _Copy) -> tuple[str, ...]:
@@ -90,13 +95,11 @@ def _facts(copy: _Copy) -> tuple[str, ...]:
     )
 
 
-def _note_changes(db: sqlite3.Connection, ids: tuple[str], rows: dict[str, Any], changes: Changes) -> None:
+def _note_changes(before: dict[str, Any], rows: dict[str, Any], changes: Changes) -> None:
     """Mark the sessions in which a run came, went or moved, and the requests of all."""
-    query = f"SELECT id, provider, session_id, owner_id, started_at, request_id FROM runs WHERE id {ANY_OF}"
-    before = {row[0]: row for row in db.execute(query, ids)}
     moved = {row[:5] for row in before.values()} ^ {row[:5] for row in rows.values()}
     changes.sessions.update(row[1:3] for row in moved)
-    changes.requests.update(before[run_id][5] if run_id in before else run_id for run_id in changes.runs)
+    changes.requests.update(before[run_id][-1] if run_id in before else run_id for run_id in changes.runs)
 
 
 def _choose_invocations(db: sqlite3.Connection, copies: dict[str, list[_Copy]], changes: Changes) -> None:

@@ -20,11 +20,13 @@ BUSY_SECONDS = 120  # A file written this lately is polled quickly, where append
 QUICK_POLL_SECONDS = 0.1
 POLL_SECONDS = 1.0
 WATCHED_POLL_SECONDS = 10.0
-IDLE_TICK_SECONDS = 1.5  # The engine rests as long, so one wake-up serves it and the check for new roots.
+NEW_ROOT_SECONDS = 1.0, 5.0  # Between looks for a root that has appeared: while agents are at work, and at rest.
+AT_WORK_SECONDS = 30
+EARLY_SECONDS = 0.02  # Checks that are due together share a wake-up.
 OVERFLOW_SHOWN_SECONDS = 600
 # A sweep rests for at least this long, and for this many times its own cost, so idle CPU stays flat.
 # On macOS watchdog never says that events were lost, so only a sweep finds what they were about.
-WATCHED_SWEEP_REST = (15.0, 1_500) if sys.platform == "darwin" else (60.0, 3_000)
+WATCHED_SWEEP_REST = (15.0, 1_500) if sys.platform == "darwin" else (60.0, 6_000)
 UNWATCHED_SWEEP_REST = (2.0, 200)
 _APPENDS_ARE_ANNOUNCED = sys.platform != "darwin"  # FSEvents waits until the writer closes the file.
 
@@ -52,6 +54,7 @@ class Discovery:
         self._asked = True
         self._due = dict.fromkeys((self._arm, self._poll_busy, self._poll_recent), 0.0)
         self._sweep_due = 0.0
+        self._hinted_at = time.monotonic()
         self._unreadable: dict[str, str] = {}
         self.unreadable_folders: dict[str, str] = {}
         self._overflow_shown_until = 0.0
@@ -77,13 +80,16 @@ class Discovery:
         if hints.lost:
             self._overflow_shown_until = now + OVERFLOW_SHOWN_SECONDS
             self._asked = True
+        if hints.files or hints.folders:
+            self._hinted_at = now
+            self._due[self._arm] = min(self._due[self._arm], now + NEW_ROOT_SECONDS[0])
         if hints.gap:
             self._sweep_due, self._due = now, dict.fromkeys(self._due, now)
         self._follow(hints)
         for log in self._backlog.take_due():
             self._backlog.add(log, *log.stamp()[1:])
         for check, due in self._due.items():
-            if due <= now:
+            if due <= now + EARLY_SECONDS:
                 self._due[check] = now + check()
         noticed = self._backlog.tickets != tickets
         if not self._sweep and (self._asked or now >= self._sweep_due):
@@ -136,7 +142,7 @@ class Discovery:
     def _arm(self) -> float:
         if self._watcher.arm():
             self._asked = True
-        return IDLE_TICK_SECONDS
+        return NEW_ROOT_SECONDS[time.monotonic() - self._hinted_at > AT_WORK_SECONDS]
 
     def _poll_busy(self) -> float:
         if _APPENDS_ARE_ANNOUNCED and self._watcher.covers():

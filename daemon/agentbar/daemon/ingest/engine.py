@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 
 from agentbar.daemon import heap
-from agentbar.daemon.ingest.discovery import IDLE_TICK_SECONDS
 from agentbar.daemon.ingest.indexer import Indexer, StorageError
 from agentbar.daemon.ingest.retention import Retention
 from agentbar.daemon.keep import Keep
@@ -25,7 +24,6 @@ from agentbar.daemon.store.sql import save_setting, setting
 
 log = logging.getLogger(__name__)
 
-LIVE_TICK_SECONDS = 0.5
 GATHER_SECONDS = 0.01  # Lets the rest of a burst of writes arrive.
 PROGRESS_SECONDS = 0.25
 COURTESY_SECONDS = 0.2
@@ -195,9 +193,9 @@ class Engine:
                 continue
             if self.indexer.indexing:
                 continue
-            tick = LIVE_TICK_SECONDS if self._monitor.has_live_work else IDLE_TICK_SECONDS
             due = min(self.indexer.next_due(), self._ancestors.due)
-            if self._wake.wait(max(0, min(tick, due - time.monotonic()))) and self._orders.empty():
+            rest = min(self._monitor.rest_seconds, due - time.monotonic())
+            if self._wake.wait(max(0, rest)) and self._orders.empty():
                 time.sleep(GATHER_SECONDS)
 
     def _step(self) -> None:
@@ -239,7 +237,7 @@ class Engine:
         """Only when the logs have been read, since the call above a new run must be known."""
         indexer, ancestors = self.indexer, self._ancestors
         if ancestors.due <= time.monotonic() and not indexer.indexing and (facts := ancestors.look()):
-            with indexer._transaction():
+            with indexer.writing():
                 ancestors.keep(facts, indexer.deriver.changes)
 
     def _show(self, snapshot: Snapshot) -> None:

@@ -91,7 +91,7 @@ class Indexer:
     def step(self, disturbed: Callable[[], bool] = lambda: False) -> None:
         """`disturbed` is asked between turns, and says that something waits for this step's end."""
         if self._strays:  # No sweep reaches them, but they may have gone with a home that was moved.
-            with self._transaction():
+            with self.writing():
                 for path in filterfalse(os.path.exists, self._strays):
                     self._reader.lose(path)
             self._strays = []
@@ -104,25 +104,25 @@ class Indexer:
         if self._rebuilding:
             self._replay()
         elif self.deriver.costs.outdated:
-            with self._transaction():
+            with self.writing():
                 self.deriver.costs.catch_up(self.deriver.changes)
         elif self.deriving:
-            with self._transaction():
+            with self.writing():
                 pass
 
     def index_words(self) -> None:
         """Live appends only queue their runs for the search index."""
-        with self._transaction():
+        with self.writing():
             search.catch_up(self.db)
 
     def rebuild(self) -> None:
-        with self._transaction():
+        with self.writing():
             self._changed_requests.update(found for (found,) in self.db.execute("SELECT id FROM runs WHERE depth = 0"))
             self.deriver.start_over()
         self._rebuilding = True
 
     def forget(self, run_ids: list[str]) -> None:
-        with self._transaction():
+        with self.writing():
             forget_runs(self.db, self._sources, self._writer, run_ids)
             self.deriver.update()
             search.purge(self.db)
@@ -137,7 +137,7 @@ class Indexer:
     def _read_backlog(self, disturbed: Callable[[], bool]) -> None:
         jobs: list[Job] = []
         try:
-            with self._transaction():
+            with self.writing():
                 deadline = time.monotonic() + self._step_seconds
                 while (job := self.backlog.first()) and not (jobs and (job.alone or jobs[0].alone)):
                     if job not in jobs[-1:]:
@@ -164,7 +164,7 @@ class Indexer:
         if jobs[0].alone:
             failed = jobs[0].log
             log.error("Indexing %r failed", failed.path, exc_info=error)
-            with self._transaction():
+            with self.writing():
                 self._reader.give_up(failed, failed.stamp()[0], Trouble.FAILED, type(error).__name__)
             self.backlog.discard(failed)
         for job in jobs:
@@ -184,7 +184,7 @@ class Indexer:
                 self.backlog.add(job.log, 0, job.modified, job.again)
 
     def _replay(self) -> None:
-        with self._transaction():
+        with self.writing():
             deadline = time.monotonic() + STEP_SECONDS
             while (source_id := self.deriver.next_underived()) is not None and time.monotonic() < deadline:
                 self._upkeep.revise(source_id, self.deriver.changes)
@@ -193,7 +193,7 @@ class Indexer:
         self._wal_must_go |= not self._rebuilding
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         """Rows, offsets and all that derives from them commit together."""
         self.deriver.changes = Changes()
         try:

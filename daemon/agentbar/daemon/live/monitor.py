@@ -1,6 +1,7 @@
 """Keeps the active view and the followed requests current, judging again only what can have changed."""
 
 from collections.abc import Collection, Iterable, Sequence
+from math import inf
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from agentbar.daemon.state.transitions import News, Transition
 from agentbar.daemon.state.warnings import WarningKind, is_mid_turn, shared_files
 
 PASSING_WARNINGS = (WarningKind.CONTEXT, WarningKind.RATE_LIMIT)
+RUNNING_TICK_SECONDS = 0.5
+WAITING_TICK_SECONDS = 1.5
 RESELECT_MS = 60_000  # How soon a request that has aged out of the view makes room for another.
 MANY_SETTLED = 20
 
@@ -54,10 +57,12 @@ class Monitor:
         self._news = News(int(runtime.config.state.long_request_seconds * SECOND))
 
     @property
-    def has_live_work(self) -> bool:
-        """Whether the next refresh is due soon. A wait changes with a write or a death, so it needs no haste."""
+    def rest_seconds(self) -> float:
+        """Until the next refresh is due. A wait changes with a write or a death, so it needs no haste."""
         states = (chain.verdicts[run.id].state for chain in self._live.values() for run in chain.restless)
-        return self._pace.is_stirred or self._news.is_holding or State.RUNNING in states
+        if self._pace.is_stirred or self._news.is_holding or State.RUNNING in states:
+            return RUNNING_TICK_SECONDS
+        return WAITING_TICK_SECONDS if self._live else inf
 
     def refresh(
         self, changed: set[str], followed: Collection[str], progress: Progress, thorough: bool = True

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from agentbar.daemon.runtime import Runtime
 
-LIVE_SECONDS = 0.45  # A little under the engine's tick.
-RESTING_SECONDS = 5.0  # All that can happen unannounced is that a session dies between turns.
+LIVE_SECONDS = 0.45  # A little under the monitor's tick.
+RESTING_SECONDS = 4.9  # All that can happen unannounced is that a session dies between turns.
 AFTERMATH_SECONDS = 1.5  # A status file and its log may take this long to agree.
 
 

@@ -99,7 +99,7 @@ class Writer:
         for table, column in ("events", "copy_id"), ("usage", "copy_id"), ("copies", "id"):
             db.execute(f"DELETE FROM {table} WHERE {column} BETWEEN ? AND ?", span)
 
-    def _fail_step(self, copy_id: int, call_id: str) -> list[tuple[int, list[Event]]]:
+    def _fail_step(self, copy_id: int, call_id: str) -> None:
         """Background work failed during a later run, which has the news. Its own run gains a last result."""
         query = "UPDATE copies SET event_count = event_count + 1 WHERE id = ? AND run_id != ''"
         for run_id, count, at in self._db.execute(
@@ -108,8 +108,6 @@ class Writer:
             failure = [Event(count - 1, EventKind.TOOL_RESULT, at, "", call_id, _LATE, len(_LATE), True, 0)]
             events.append(self._db, copy_id, failure)
             self.changes.runs.add(run_id)
-            return [(copy_id, failure)]
-        return []
 
     def _blank(self, provider: str, source_id: int, memory: Memory) -> None:
         """Take the text of forgotten runs out of what a source's reader remembers."""
