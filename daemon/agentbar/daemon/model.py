@@ -263,6 +263,16 @@ class Invocation(Struct):
     failed: bool = False  # The call's result was an error, which includes a refusal.
 
 
+class Ancestry(Struct, frozen=True, array_like=True, gc=False):
+    """What the process tree showed of a run while it lived."""
+
+    sessions: tuple[str, ...] = ()  # Marks of those of the nearest agent's process above it.
+    apart: tuple[str, ...] = ()  # Likewise of live sessions whose processes did not start it.
+    certain: bool = False  # That process served one session, unlike a shared server.
+    parent: str = ""  # The run that was at work there, if only one can have started it,
+    event_index: int = -1  # and likewise its call.
+
+
 class Edge(Struct, frozen=True):
     parent_run_id: str
     child_run_id: str

@@ -63,7 +63,7 @@ CREATE INDEX sightings_by_call ON sightings (parent, event_index);
 -- What the process tree showed of a run while it lived.
 CREATE TABLE ancestry (
     child TEXT PRIMARY KEY,
-    seen BLOB NOT NULL,                   -- derive.links.rules.facts.Ancestry
+    seen BLOB NOT NULL,                   -- model.Ancestry
     parent TEXT NOT NULL,                 -- this and the rest say which call was under way above it, if known
     event_index INTEGER NOT NULL,
     call_id TEXT NOT NULL,

@@ -9,8 +9,7 @@ from typing import Any
 from msgspec import json, msgpack
 
 from agentbar.daemon.agents.pending import Setting
-from agentbar.daemon.derive.links.rules.facts import Ancestry
-from agentbar.daemon.model import Launch, Session, Tail
+from agentbar.daemon.model import Ancestry, Launch, Session, Tail
 from agentbar.daemon.store import events, usage
 from agentbar.daemon.store.database import UNDECODABLE, open_for_writing
 from agentbar.daemon.store.pages import Pages, Row

@@ -99,7 +99,8 @@ class Sources:
 
     def retry_failed(self) -> None:
         """A failure of ours may have been the installation's, so each start tries those files once more."""
-        self._db.execute("UPDATE sources SET stamp = '' WHERE problem = ? AND stamp != ''", (Trouble.FAILED,))
+        failed = self._db.execute("SELECT id FROM sources WHERE problem = ? AND stamp != ''", (Trouble.FAILED,))
+        self._db.executemany("UPDATE sources SET stamp = '' WHERE id = ?", failed.fetchall())
 
     def retire(self, source: Source) -> None:
         self._db.execute(

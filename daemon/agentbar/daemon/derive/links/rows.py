@@ -16,7 +16,6 @@ from agentbar.daemon.derive.links.rules.facts import (
     LONG_WAIT,
     LOOK_BACK,
     MINUTE,
-    Ancestry,
     Child,
     Claim,
     Echo,
@@ -27,7 +26,7 @@ from agentbar.daemon.derive.links.rules.facts import (
 )
 from agentbar.daemon.derive.links.rules.match import Board, usual_theme
 from agentbar.daemon.derive.links.rules.subagents import kinship
-from agentbar.daemon.model import InvocationKind, Launch, Mode
+from agentbar.daemon.model import Ancestry, InvocationKind, Launch, Mode
 from agentbar.daemon.store.sql import array
 
 SPANS = (5_000, 2 * MINUTE, LONG_WAIT + MINUTE, LOOK_BACK)

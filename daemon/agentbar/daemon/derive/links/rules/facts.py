@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from agentbar.daemon.model import InvocationKind, Launch, Mode
+from agentbar.daemon.model import Ancestry, InvocationKind, Launch, Mode
 
 MINUTE = 60_000
 SLACK = 1_000  # Two programs stamp their records at slightly different points.
@@ -16,16 +16,6 @@ PROMPTLY = MINUTE
 DETACHED_WAIT = 10 * MINUTE
 LONG_WAIT = 30 * MINUTE  # For a detached loop, and for a call whose time is only roughly known.
 LOOK_BACK = 12 * 60 * MINUTE  # No child is sought later than this after its call began.
-
-
-class Ancestry(Struct, frozen=True, array_like=True, gc=False):
-    """What the process tree showed of a run while it lived."""
-
-    sessions: tuple[str, ...] = ()  # Marks of those of the nearest agent's process above it.
-    apart: tuple[str, ...] = ()  # Likewise of live sessions whose processes did not start it.
-    certain: bool = False  # That process served one session, unlike a shared server.
-    parent: str = ""  # The run that was at work there, if only one can have started it,
-    event_index: int = -1  # and likewise its call.
 
 
 class Child(Struct, frozen=True, gc=False):
