@@ -69,6 +69,7 @@ def test_a_command_line_gives_its_launch(command, expected):
         "gh copilot suggest 'list all files'",
         "pi",
         "pi 1000",
+        "./build/pi --mode fast",
         "pi $DIGITS",
         "pi = 3.14",
         "pi is about three",

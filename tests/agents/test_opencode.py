@@ -169,3 +169,16 @@ def test_a_damaged_row_costs_only_itself(world, database, version):
 
     assert [prompt[:3] for prompt in prompts(world)["ses_a"]] == ["One", "Two"]
     assert (outputs(world), states(world)) == ({"ses_a": 50}, {"ses_a": "completed"})
+
+
+def test_a_relative_is_linked_to_its_own_command(world):
+    world.config.write_text(
+        '[providers.opencode]\nextra_roots = ["~/.local/share/kilo"]\n[launches.commands]\n"kilo run" = "opencode"\n'
+    )
+    claude = ClaudeSession(world.home, "claude", cwd="/work/shop").prompt("Ask").bash('kilo run "Audit it all"')
+    with closing(open_database(world.home / ".local/share/kilo/kilo.db")) as database:
+        Version1(database, "ses_a", claude.now_ms).prompt('"Audit it all"', after=1).answer("MIT.")
+    claude.wait(5).result("MIT.")
+    world.start()
+
+    assert edges(world) == {("claude", "ses_a", 0): "inferred"}

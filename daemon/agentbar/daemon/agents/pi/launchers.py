@@ -23,8 +23,8 @@ _PI = Launcher(
     shared_name=True,
     prompt_suffices=True,
     other_commands="auth|config|install|list|mcp|remove|uninstall|update|[0-9.]+",
-    needs="-p --print --mode --model --provider --thinking --continue --resume --session --session-id --fork "
-    "--no-session",
+    needs="-p --print --mode=json --mode=rpc --mode=text --model --provider --thinking --continue --resume "
+    "--session --session-id --fork --no-session",
     inert="-v --export --list-models",
     headless="-p --print --mode=json",
     resume="--session --fork -r --resume",
