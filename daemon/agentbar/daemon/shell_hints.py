@@ -11,6 +11,7 @@ _WAITS = re.compile(r"\bwait\b")
 _KEYS = re.compile(r"tmux\b.*\b(?:send|paste-buffer)|screen\b.*\bstuff\b|\bsend-text\b|\bwrite-chars\b|\bwrite text\b")
 _REDIRECT = re.compile(r"""(?:>|tee(?: -a)? |-o |--output\S*[ =])\s*["']?([\w./~${}*-]+)""")
 _NAMED_FILE = re.compile(r"(?:to|in|at|>|:) ([\w./~-]+\.(?:md|txt|log|out|output|jsonl?))\b")
+_RESULT_SUFFIX = re.compile(r"\.(?:md|txt|log|out|json)")  # Far quicker to rule out.
 _VARIABLE = re.compile(r"\$\{?\w+\}?|\{\}")
 _CD = re.compile(r"""\s*\(?cd ["']?([\w./ -]+?)["']? *(?:&&|;|\n)""")
 
@@ -49,7 +50,7 @@ def files_written(command: str) -> list[str]:
 
 def files_named(output: str) -> list[str]:
     """Likewise, of the files in which a program says that it has left its results."""
-    return [posixpath.basename(path) for path in _NAMED_FILE.findall(output)]
+    return [posixpath.basename(path) for path in _NAMED_FILE.findall(output)] if _RESULT_SUFFIX.search(output) else []
 
 
 def first_move(command: str) -> str:

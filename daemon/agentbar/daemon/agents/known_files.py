@@ -20,7 +20,9 @@ _SHELL = ("", ".sh", ".bash", ".zsh")
 _PROGRAMS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 _PROSE = (".md", ".txt", ".prompt")
 _LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: |\| )", re.MULTILINE)
-_PRINTED = re.compile(r"""[\w./~-]*(?:\.(?:sh|bash|zsh|py|[cm]?js|ts|rb)|Makefile|justfile|package\.json)(?![\w.])""")
+_PRINTED = re.compile(
+    r"(?<![\w./~-])[\w./~-]*(?:\.(?:sh|bash|zsh|py|[cm]?js|ts|rb)|Makefile|justfile|package\.json)(?![\w.])"
+)
 _HEREDOC = re.compile(
     r"""^(?P<line>[^\n]*?\b(?:cat|tee)\b[^\n<]*<<-?[ \t]*['"]?(?P<end>\w+)['"]?[^\n]*)\n"""
     r"""(?P<text>.*?)^[ \t]*(?P=end)$""",
