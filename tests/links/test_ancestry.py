@@ -1,9 +1,11 @@
 """Real processes: a stand-in for an agent runs a silent script, which starts a stand-in for another."""
 
 import os
+import shlex
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -13,9 +15,14 @@ import pytest
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.links.test_linker import edges
 from tests.support.claude import ClaudeSession
+from tests.support.codex import Rollout
 from tests.support.world import wait_for
 
 SCRIPT = "sleep 600 & echo $!; wait"
+SERVER = """import fcntl, os, sys
+for path in sys.argv[2:]:
+    fcntl.flock(os.open(path, os.O_RDWR), fcntl.LOCK_EX)
+os.system(sys.argv[1])"""
 
 
 @pytest.fixture
@@ -95,3 +102,18 @@ def test_no_ancestors_are_looked_up_when_processes_are_not_checked(world, spawn)
     live(world, cast(world, spawn)[2], "Tidy the changelog.")
     client.sync()  # A lookup would come in the step after this one.
     assert (edges(client), facts(world)) == ({}, [])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_lock_holder_confirms_unless_it_serves_several_sessions(world, spawn, threads):
+    client = world.start()
+    parent, *_ = served = [Rollout(datetime.now(UTC) - timedelta(seconds=3)) for _ in range(threads)]
+    locks = [str(world.write(f".codex/thread-writer-locks/{thread.id}.lock", b"")) for thread in served]
+    _, child_pid = spawn(shlex.join([sys.executable, "-c", SERVER, SCRIPT, *locks]))
+    for thread in served:
+        thread.prompt("Work on.").save(world)
+    parent.shell("./nightly.sh").save(world)
+    client.sync()
+    child = live(world, child_pid, "Tidy the changelog.")
+    linked, edge = wait_for(lambda: edges(client))[child.id]
+    assert (linked, edge.confidence) == (parent.id, pb.CONFIDENCE_CONFIRMED if threads == 1 else pb.CONFIDENCE_INFERRED)
