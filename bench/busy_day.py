@@ -16,6 +16,10 @@ PROVIDERS = ("claude", "codex")
 REPEATED_PROMPT_SHARE = 0.4
 GENERIC_ANSWER_SHARE = 0.2
 NESTING_SHARE = 0.08
+HOOK_SHARE = 0.25  # Of a Claude agent's turns.
+PEOPLES_REVIEW_SHARE = 0.15  # Of their headless Codex sessions.
+LOST_OUTER_THREAD_SHARE = 0.3
+SLOW_SCRIPT_SHARE = 0.2  # These go on working after their agent has ended.
 
 STOCK_PROMPTS = (
     "Review the latest commit.",
@@ -28,6 +32,13 @@ STOCK_PROMPTS = (
 STOCK_ANSWERS = ("OK", "Done.", "LGTM", "No issues found.", "All tests passed.")
 TASKS = ("Explain", "Simplify", "Find races in", "Add tests for", "Document", "Profile", "Check error handling in")
 MODULES = ("cart", "tax", "invoice", "login", "search", "mailer", "export", "stock", "refund", "report")
+SILENT_SCRIPTS = {  # Each starts this agent, with this prompt or with a new one every time.
+    "./scripts/triage.sh": ("claude", "Sort the open bugs by how many people they affect."),
+    "npm run --silent changelog": ("codex", "Bring the changelog up to date with the last commits."),
+    "python tools/next_task.py": ("codex", ""),
+    "devtool fix": ("claude", ""),
+}
+REVIEW_PROMPT = "Review the current code changes and provide prioritized findings."
 FINDINGS = ("swallows an error", "rounds too early", "has no test", "repeats a query", "leaks a handle")
 
 
@@ -39,6 +50,7 @@ class Call:
     output: str
     failed: bool = False
     background: bool = False
+    started: float = 0  # After any wait for approval.
 
 
 @dataclass
@@ -55,6 +67,8 @@ class Run:
     calls: list[Call] = field(default_factory=list)
     parent: "Run | None" = None
     form: str = ""
+    hook: Call | None = None  # Fires when it has answered.
+    reviews_for: str = ""  # The session whose review thread it is.
 
 
 class Day:
@@ -68,7 +82,9 @@ class Day:
         for _ in range(round(PEOPLES_SESSIONS * hours / HOURS)):
             provider, directory = self.random.choice(PROVIDERS), self.random.choice(DIRECTORIES)
             start = self.random.uniform(0, hours * 3600)
-            self._run(provider, directory, start, self._prompt(), headless=self.random.random() < 0.6)
+            run = self._run(provider, directory, start, self._prompt(), headless=self.random.random() < 0.6)
+            if run.headless and provider == "codex" and self.random.random() < PEOPLES_REVIEW_SHARE:
+                self._as_review(run)
 
     def _agent(self, provider: str, directory: str, length: float) -> None:
         now, run = self.random.uniform(0, 60), None
@@ -76,8 +92,14 @@ class Day:
             run = self._run(provider, directory, now, self._prompt(), headless=False, after=run)
             for _ in range(self.random.randint(1, 6)):
                 now = self._act(run, now + self.random.uniform(2, 10) + self.random.expovariate(1 / 60))
-            run.end = now + 5
-            now = run.end + 5 + self.random.expovariate(1 / 120)
+            now = run.end = now + 5
+            if provider == "claude" and self.random.random() < HOOK_SHARE:
+                run.hook = self._hook(run)
+                now = run.hook.ended
+            now += 5 + self.random.expovariate(1 / 120)
+
+    def _session_id(self) -> str:
+        return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
 
     def _prompt(self) -> str:
         if self.random.random() < REPEATED_PROMPT_SHARE:
@@ -94,7 +116,7 @@ class Day:
     def _run(
         self, provider: str, directory: str, start: float, prompt: str, headless: bool = True, after: Run | None = None
     ) -> Run:
-        session = after.session if after else str(uuid.UUID(int=self.random.getrandbits(128), version=4))
+        session = after.session if after else self._session_id()
         number = after.number + 1 if after else 0
         end = start + 2 + self.random.lognormvariate(3.5, 0.9)
         self.runs.append(Run(provider, session, number, directory, headless, start, prompt, self._answer(), end))
@@ -106,7 +128,7 @@ class Day:
         start = at + self.random.uniform(0.2, 5)
         child = self._run(target, directory or parent.directory, start, prompt, after=after)
         child.parent, child.form = parent, self._form
-        if self.random.random() < NESTING_SHARE:
+        if prompt != REVIEW_PROMPT and self.random.random() < NESTING_SHARE:
             child.end = self._act(child, start + self.random.uniform(3, 20)) + 4
             self._form = child.form
         return child
@@ -114,10 +136,10 @@ class Day:
     def _act(self, parent: Run, at: float) -> float:
         """Make one call, and return when the parent can go on."""
         self._form = form = self.random.choices(list(FORMS), [weight for weight, _ in FORMS.values()])[0]
-        self.launches += form not in ("tests", "listing")
+        self.launches += form not in ("tests", "other work", "listing")
         waited = self.random.expovariate(1 / 60) if not parent.headless and self.random.random() < 0.15 else 0
         call = FORMS[form][1](self, parent, self.random.choice(PROVIDERS), at + waited)
-        call.at = at  # A wait for approval lies between the call and its start.
+        call.at, call.started = at, 0 if call.failed else at + waited
         call.ended += self.random.uniform(0.05, 1.5)
         parent.calls.append(call)
         return at + waited + 1 if call.background else call.ended
@@ -203,6 +225,48 @@ class Day:
         call.command = self.random.choice(["./scripts/review.sh", "python tools/ask.py", "make review"])
         return call
 
+    def _silent_script(self, parent: Run, _target: str, at: float) -> Call:
+        command = self.random.choice(list(SILENT_SCRIPTS))
+        target, prompt = SILENT_SCRIPTS[command]
+        child = self._child(parent, target, at + self.random.uniform(0, 3), prompt or self._prompt())
+        afterwards = self.random.uniform(2, 30) if self.random.random() < SLOW_SCRIPT_SHARE else 0
+        return Call(at, command, child.end + afterwards, self.random.choice(["", "done"]))
+
+    def _silent_panel(self, parent: Run, _target: str, at: float) -> Call:
+        prompt = self._prompt()
+        children = [self._child(parent, target, at, prompt) for target in PROVIDERS]
+        return Call(at, "./scripts/panel.sh", max(child.end for child in children), "Wrote 2 opinions.")
+
+    def _review(self, parent: Run, _target: str, at: float) -> Call:
+        child = self._child(parent, "codex", at, REVIEW_PROMPT)
+        announced = self._as_review(child)
+        ending, output = self.random.choice(
+            [("", f"session id: {announced}\n{child.answer}"), (" 2>/dev/null", child.answer), (" > r.md 2>&1", "")]
+        )
+        return Call(at, f"codex exec review --uncommitted{ending}", child.end, output)
+
+    def _as_review(self, run: Run) -> str:
+        """Gives the id of the outer thread. Where that has no log, the run is the review thread itself."""
+        if self.random.random() < LOST_OUTER_THREAD_SHARE:
+            run.prompt, run.reviews_for = REVIEW_PROMPT, self._session_id()
+            return run.reviews_for
+        thread = self._run("codex", run.directory, run.start + 0.3, REVIEW_PROMPT)
+        thread.end, thread.answer, thread.reviews_for = run.end - 0.1, run.answer, run.session
+        thread.parent, thread.form, run.prompt = run, "review thread", "Review current changes"
+        return run.session
+
+    def _hook(self, parent: Run) -> Call:
+        self._form, at = "hook", parent.end + 0.1
+        self.launches += 1
+        child = self._child(parent, "codex", at, "Review what was just changed in this repository.")
+        command = self.random.choice([_command("codex", child.prompt), ".claude/hooks/review.sh"])
+        return Call(at, command, child.end + self.random.uniform(0.05, 1.5), "")
+
+    def _other_work(self, parent: Run, _target: str, at: float) -> Call:
+        """It looks like a silent script, but starts no agent."""
+        command = self.random.choice(["./scripts/migrate.sh", "python tools/import_prices.py", "devtool sync"])
+        return Call(at, command, at + self.random.uniform(5, 120), self.random.choice(["", "done"]))
+
     def _refused(self, parent: Run, target: str, at: float) -> Call:
         ended = at + self.random.expovariate(1 / 40)
         return Call(at, _command(target, self._prompt()), ended, "The user rejected this command.", failed=True)
@@ -234,9 +298,13 @@ FORMS = {
     "other directory": (4, Day._elsewhere),
     "resumed": (5, Day._resumed),
     "hidden in a script": (5, Day._script),
+    "silent script": (6, Day._silent_script),
+    "silent script with two agents": (1, Day._silent_panel),
+    "review": (4, Day._review),
     "refused": (3, Day._refused),
     "traceless": (2, Day._traceless),
     "tests": (10, Day._tests),
+    "other work": (6, Day._other_work),
     "listing": (2, Day._listing),
 }
 """How often each kind of call is made."""

@@ -40,4 +40,4 @@ def main(sizes: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [50, 500, 5000])
+    main([int(size) for size in sys.argv[1:]] or [50, 500, 2000])

@@ -64,7 +64,10 @@ def write_logs(day: Day, world: World) -> None:
 
 
 def _write_claude(runs: list[Run], world: World) -> None:
-    log = ClaudeSession(world.home, runs[0].session, cwd=runs[0].directory, headless=runs[0].headless)
+    first = runs[0]
+    marks_starts = first.session < "8"  # Half the sessions are of a version that does not say when a call begins.
+    version = "2.1.358" if marks_starts else "2.1.100"
+    log = ClaudeSession(world.home, first.session, cwd=first.directory, headless=first.headless, version=version)
 
     def at(seconds: float) -> ClaudeSession:
         log.clock = MORNING + timedelta(seconds=seconds - 1)  # Each record adds a second.
@@ -75,19 +78,28 @@ def _write_claude(runs: list[Run], world: World) -> None:
         notifications = []
         for call in run.calls:
             at(call.at).bash(call.command, run_in_background=call.background)
+            if marks_starts and call.started:
+                at(call.started + 1).started()
             if call.background:
-                at(call.at + 0.1).result("Running in the background.", backgroundTaskId=log.last_call)
+                at(call.started + 0.1).result("Running in the background.", backgroundTaskId=log.last_call)
                 notifications.append((call.ended, log.last_call))
             else:
                 at(call.ended).result(call.output, error=call.failed)
         for ended, call_id in sorted(notifications):
             at(ended).notify(call_id, call_id)
-        at(run.end).answer(run.answer)
+        at(run.end).say(run.answer, stop="end_turn")
+        if hook := run.hook:
+            fired = [{"command": hook.command, "durationMs": round(1000 * (hook.ended - hook.at))}]
+            at(hook.ended).record("system", subtype="stop_hook_summary", hookInfos=fired)
+        if not run.headless:
+            log.record("system", subtype="turn_duration")
 
 
 def _write_codex(runs: list[Run], world: World) -> None:
     first = runs[0]
-    log = Rollout(MORNING + timedelta(seconds=first.start), first.directory, id=first.session, headless=first.headless)
+    meta = {"source": {"subagent": "review"}, "parent_thread_id": first.reviews_for} if first.reviews_for else {}
+    began = MORNING + timedelta(seconds=first.start)
+    log = Rollout(began, first.directory, id=first.session, headless=first.headless, **meta)
 
     def at(seconds: float) -> Rollout:
         log.clock = MORNING + timedelta(seconds=seconds)
@@ -124,8 +136,14 @@ def measure(day: Day, world: World) -> Report:
     truth = {(run.session, run.number): (run.parent.session, run.parent.number) for run in day.runs if run.parent}
     # Only the linker finds the launches in scripts, so the base rule does not get them.
     visible = (launch for launch in client.invocations() if launch.target in launch.command)
+    # A review thread names its outer thread, so that edge takes no finding and does not count.
+    given = {(run.session, run.number) for run in day.runs if run.form == "review thread"}
+    found = {place[edge.child_run_id]: place[edge.parent_run_id] for edge in edges}
+    for child in given:
+        if found.get(child) == truth.pop(child):
+            del found[child]
     return Report(
-        Score(truth, {place[edge.child_run_id]: place[edge.parent_run_id] for edge in edges}),
+        Score(truth, found),
         Score(truth, {place[child]: place[parent] for child, parent in base_rule(runs, visible).items()}),
         {place[edge.child_run_id] for edge in edges if edge.confidence == pb.CONFIDENCE_CONFIRMED},
         {place[edge.child_run_id] for edge in edges if edge.ambiguous},
@@ -145,7 +163,8 @@ def main(seeds: Iterable[int]) -> None:
         print(f"  linker     {report.linker}")
         print(f"  base rule  {report.base_rule}")
         print(f"  false edges: {len(false & report.ambiguous)} ambiguous, {len(false & report.confirmed)} confirmed")
-        print(f"  missed: {', '.join(f'{count} {form}' for form, count in forms.most_common()) or 'none'}")
+        made = Counter(run.form for run in day.runs)
+        print(f"  missed: {', '.join(f'{n} of {made[form]} {form}' for form, n in forms.most_common()) or 'none'}")
 
 
 if __name__ == "__main__":
