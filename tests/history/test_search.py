@@ -150,7 +150,7 @@ def test_forgetting_also_drops_words_that_could_not_be_taken_out(index, claude):
     catch_up(index)
     db = index.indexer.db
     db.execute("UPDATE passages SET checksum = 0")
-    index.indexer.forget(list(db.execute("SELECT run_id FROM passages WHERE title LIKE 'Rename%'").fetchone()))
+    index.indexer.forget(list(db.execute("SELECT run_id FROM copies WHERE prompt LIKE 'Rename%'").fetchone()))
     assert [
         db.execute("SELECT count(*) FROM words(?)", (word,)).fetchone()[0] for word in ("xylophonist", "marimba")
     ] == [0, 1]
@@ -163,3 +163,17 @@ def test_text_that_is_no_longer_kept_is_no_longer_found(world, claude):
     world.config.write_text('[index]\nkeep = "previews"\n')
     client = world.start(now=LATER)
     assert (found(client, "xylophonist"), found(client, "opening")) == ([], ["one"])
+
+
+def test_a_title_taken_from_a_later_prompt_does_not_make_the_greeting_a_hit(world, claude):
+    claude().prompt("hi").answer("Hello.").prompt("Tune the harpsichord").answer("Done.")
+    [hit] = world.start(now=LATER).search("harpsichord")
+    assert (hit.run_index, hit.title) == (1, "Tune the harpsichord")
+
+
+def test_a_sub_agents_hit_resumes_its_parent_and_an_id_is_found_in_either_case(world, claude):
+    parent = claude("5AFE-0001").prompt("Delegate").call("Agent", prompt="Look")
+    parent.subagent("a1b2c3d4").user("Look").answer("It is in the ocarina.")
+    client = world.start(now=LATER)
+    assert [hit.resume_command for hit in client.search("ocarina")] == ["cd /work/shop && claude --resume 5AFE-0001"]
+    assert (found(client, "5afe-0001"), found(client, "A1B2C3")) == (["5AFE-0001"], ["a1b2c3d4"])

@@ -369,6 +369,7 @@ class Hit(_message.Message):
     state: _agentbar_pb2.State.ValueType
     estimated: _builtins.bool
     resume_command: _builtins.str
+    """For a built-in sub-agent, that of the session that it worked for."""
     @_builtins.property
     def highlights(self) -> _containers.RepeatedCompositeFieldContainer[Global___Highlight]: ...
     @_builtins.property

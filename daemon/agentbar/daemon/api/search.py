@@ -11,7 +11,7 @@ from agentbar.daemon.api.sessions import title_of
 from agentbar.daemon.derive import words
 from agentbar.daemon.derive.search import text_of
 from agentbar.daemon.derive.words import Highlighter, Phrase, Snippet
-from agentbar.daemon.model import Event, EventKind, Run
+from agentbar.daemon.model import Event, EventKind, Mode, Run
 from agentbar.daemon.queries import search as find
 from agentbar.daemon.queries.runs import Cursor
 from agentbar.daemon.queries.search import Match
@@ -110,5 +110,13 @@ def _message(answers: Answers, run: Run, chain: Chain, shown: _Shown) -> history
         branch=whole.branch,
         state=whole.state,
         estimated=whole.estimated,
-        resume_command=whole.resume_command,
+        resume_command=whole.resume_command or _hosts_resume_command(answers, run, chain),
     )
+
+
+def _hosts_resume_command(answers: Answers, run: Run, chain: Chain) -> str:
+    """A built-in sub-agent is resumed through the session that it worked for."""
+    by_id = {member.id: member for member in chain.runs}
+    while run.mode is Mode.SUBAGENT and run.depth and run.origin:
+        run = by_id[run.origin.edge.parent_run_id]
+    return messages.resume_command(run, answers.runtime.providers.get(run.provider))

@@ -58,7 +58,7 @@ def update(db: sqlite3.Connection, changes: Changes) -> None:
     db.executemany(
         """INSERT OR IGNORE INTO unsearched SELECT id FROM runs JOIN session_summaries USING (session_id, provider)
         WHERE provider = ? AND session_id = ? AND NOT number
-        AND NOT EXISTS (SELECT 1 FROM passages WHERE run_id = runs.id AND title = session_summaries.title)""",
+        AND NOT EXISTS (SELECT 1 FROM passages WHERE run_id = runs.id AND first = 0 AND title = own_title)""",
         changes.sessions | changes.described,
     )
     (queued,) = db.execute("SELECT count(*) FROM unsearched").fetchone()
@@ -73,7 +73,7 @@ def is_behind(db: sqlite3.Connection) -> bool:
 def catch_up(db: sqlite3.Connection) -> None:
     """The full-text table writes a segment whenever its ids fall, so all that goes out goes before what comes in."""
     runs = db.execute(
-        """SELECT unsearched.run_id, copy_id, event_count, iif(number, '', session_summaries.title), changed_files
+        """SELECT unsearched.run_id, copy_id, event_count, iif(number, '', own_title), changed_files
         FROM unsearched CROSS JOIN runs ON runs.id = unsearched.run_id CROSS JOIN copies ON copies.id = copy_id
         CROSS JOIN session_summaries
             ON session_summaries.session_id = runs.session_id AND session_summaries.provider = runs.provider

@@ -6,7 +6,7 @@ CREATE TABLE passages (
     copy_id INTEGER NOT NULL,
     first INTEGER NOT NULL,
     end INTEGER NOT NULL,
-    title TEXT NOT NULL,                  -- the session's, in the first passage of its first run
+    title TEXT NOT NULL,                  -- the agent's own for the session, in the first passage of its first run
     checksum INTEGER NOT NULL
 );
 CREATE INDEX passages_by_run ON passages (run_id, first);

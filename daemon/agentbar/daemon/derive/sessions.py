@@ -111,9 +111,9 @@ def _summarise(db: sqlite3.Connection, provider: str, session_id: str) -> None:
         db.execute("DELETE FROM session_summaries WHERE session_id = ? AND provider = ?", key)
         return
     ids, copy_ids, titles, modes, times = zip(*runs, strict=True)
-    title = one_line(next(filter(None, reversed(titles)), ""), TITLE_LENGTH) or _first_real_prompt(db, copy_ids)
-    row = (*key, title, modes[0] == Mode.SUBAGENT, ids[-1], max(times))
-    db.execute("REPLACE INTO session_summaries VALUES (?, ?, ?, ?, ?, ?)", row)
+    own = one_line(next(filter(None, reversed(titles)), ""), TITLE_LENGTH)
+    row = (*key, own or _first_real_prompt(db, copy_ids), own, modes[0] == Mode.SUBAGENT, ids[-1], max(times))
+    db.execute("REPLACE INTO session_summaries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def _first_real_prompt(db: sqlite3.Connection, copy_ids: tuple[int, ...]) -> str:

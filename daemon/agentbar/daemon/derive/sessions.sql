@@ -21,6 +21,7 @@ CREATE TABLE session_summaries (
     session_id TEXT NOT NULL,
     provider TEXT NOT NULL,
     title TEXT NOT NULL,
+    own_title TEXT NOT NULL, -- the agent's, or empty where `title` is a prompt
     subagent INTEGER NOT NULL,
     latest_run_id TEXT NOT NULL,
     last_at INTEGER NOT NULL,

@@ -47,9 +47,12 @@ class Files:
 
 
 def by_id(db: sqlite3.Connection, typed: str, selection: Selection) -> list[Match]:
-    """A session's id finds its latest run."""
-    if len(typed) < SHORTEST_ID:
-        return []
+    """A session's id finds its latest run. UUIDs are written in either case."""
+    spellings = dict.fromkeys((typed, typed.lower(), typed.upper())) if len(typed) >= SHORTEST_ID else ()
+    return [match for spelling in spellings for match in _by_exact_id(db, spelling, selection)]
+
+
+def _by_exact_id(db: sqlite3.Connection, typed: str, selection: Selection) -> list[Match]:
     condition, arguments = selection.sql()
     bounds = (typed, typed + "\U0010ffff")
     rows = db.execute(
