@@ -47,4 +47,5 @@ def test_a_replacement_counts_only_the_lines_that_differ_and_stays_text(world, c
     (edit,) = client.edits("one", whole_session=True)
     assert (edit.hunks, edit.added, edit.removed) == ("@@\n a\n-b\n+\x1b]0;title\x07\n c\n", 1, 1)
     assert "\x1b" not in world.ctl("diff", "one", "--session").stdout
-    assert "no edits" in world.ctl("diff", "one").stdout
+    latest = world.ctl("diff", "one")
+    assert "no edits" in latest.stdout and "2 prompts. For all of them, add --session" in latest.stderr

@@ -35,6 +35,8 @@ def test_a_session_sums_its_prompts_with_and_without_their_children(world, claud
     assert listed["with_children"]["run_count"] == 4
     assert {session["session_id"] for session in world.json("sessions", "--all")} == {"parent", helper.id}
     assert LINK in world.ctl("sessions").stdout
+    world.env["COLUMNS"] = "80"
+    assert "Claude Code · shop · fix/cart · 3 prompts · " in world.ctl("sessions").stdout
 
     screen = world.ctl("session", own[-1]["id"][:8]).stdout
     places = [screen.index(words) for words in ("Prompt 1", "Prompt 2", "Find the bug", "Prompt 3")]

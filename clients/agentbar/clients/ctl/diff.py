@@ -33,7 +33,8 @@ def diff(context: Context, run: str, stat: bool, whole_session: bool, as_json: b
     It comes from the edits in their logs, so changes made by shell commands are not in it. A hunk that starts
     with a bare @@ has no line numbers in the log.
     """
-    edits = context.connect().edits(run, whole_session=whole_session, counts_only=stat)
+    client = context.connect()
+    edits = client.edits(run, whole_session=whole_session, counts_only=stat)
     if as_json:
         terminal.print_json_array(map(to_plain, edits))
     elif (first := next(edits, None)) is None:
@@ -42,6 +43,8 @@ def diff(context: Context, run: str, stat: bool, whole_session: bool, as_json: b
         terminal.print_lines(_stat_lines([first, *edits], terminal.columns()))
     else:
         _print_patch(_patch_lines(chain([first], edits)))
+    if not (whole_session or as_json) and (count := client.session(run).run_count) > 1:
+        terminal.note(f"This is one of the session's {count:,} prompts. For all of them, add --session.")
 
 
 def line_style(line: str) -> str:

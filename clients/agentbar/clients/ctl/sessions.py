@@ -21,17 +21,18 @@ from agentbar.v1 import history_pb2 as history
 UNTITLED = "(no prompt)"
 
 _LONGEST_NAME = 16
-_COLUMNS = (
+_ROOM_FOR_ONE_LINE = 130
+_FIGURES = (Column("COST", right=True), Column("IN ALL", right=True, spare=1), Column("TITLE"))
+_NARROW_COLUMNS = (Column("LAST RUN"), Column("AGE", right=True, spare=2), *_FIGURES)
+_WIDE_COLUMNS = (
     Column("LAST RUN"),
-    Column("AGENT", spare=3),
+    Column("AGE", right=True),
+    Column("AGENT"),
     Column("REPOSITORY"),
-    Column("BRANCH", spare=5),
-    Column("AGE", right=True, spare=2),
-    Column("PROMPTS", right=True, spare=4),
-    Column("TOOK", right=True, spare=6),
-    Column("COST", right=True),
-    Column("IN ALL", right=True, spare=1),
-    Column("TITLE"),
+    Column("BRANCH"),
+    Column("PROMPTS", right=True),
+    Column("TOOK", right=True),
+    *_FIGURES,
 )
 
 
@@ -40,11 +41,12 @@ def sessions(listing: Listing) -> None:
     """List sessions, latest activity first.
 
     COST is the session's own, and IN ALL takes in every agent that it launched; ≥ marks a sum with a part unknown.
-    TOOK leaves out the pauses between prompts. --all also lists built-in sub-agents' sessions, and --state goes by
+    The time taken leaves out the pauses between prompts. --all also lists built-in sub-agents' sessions, and --state goes by
     the last run.
     """
     fetch = functools.partial(listing.context.connect().sessions, include_subagents=listing.everything)
-    listing.print("sessions", fetch, _COLUMNS, _row)
+    wide = terminal.columns() >= _ROOM_FOR_ONE_LINE
+    listing.print("sessions", fetch, _WIDE_COLUMNS if wide else _NARROW_COLUMNS, functools.partial(_row, wide=wide))
 
 
 @click.command()
@@ -68,22 +70,26 @@ def repository_name(repository: str) -> str:
     return PurePath(repository).name or repository
 
 
-def _row(found: history.Session, now: float) -> Row:
+def _row(found: history.Session, now: float, wide: bool) -> Row:
+    """On a narrow terminal the particulars take a second line, which leaves the first to the title."""
     has_children = found.with_children.run_count > found.run_count
     glyph = text(f"{wording.state_glyph(found.state)} ", cells.STATE_COLOURS.get(found.state, "dim"))
-    names = (repository_name(found.repository), found.branch)
-    figures = (cells.age(found.last_activity_at, now), f"{found.run_count:,}", _took(found), _short_cost(found.cost))
-    return Row(
-        [
-            cells.run_id(found.latest_run_id),
-            cells.agent(found.provider),
-            *(clip(text(name or cells.UNKNOWN), _LONGEST_NAME) for name in names),
-            *map(dim, figures),
-            dim(_short_cost(found.with_children.cost) if has_children else ""),
-            glyph + text(found.title or UNTITLED),
-        ],
-        [Remark(link) for link in found.pull_requests],
-    )
+    lead = [cells.run_id(found.latest_run_id), dim(cells.age(found.last_activity_at, now))]
+    figures = [
+        dim(_short_cost(found.cost)),
+        dim(_short_cost(found.with_children.cost) if has_children else ""),
+        glyph + text(found.title or UNTITLED),
+    ]
+    names = [clip(text(name), _LONGEST_NAME) for name in (repository_name(found.repository), found.branch)]
+    links = list(map(Remark, found.pull_requests))
+    if wide:
+        places = (name if terminal.line_width(name) else text(cells.UNKNOWN) for name in names)
+        counts = map(dim, (f"{found.run_count:,}", _took(found)))
+        return Row([*lead, cells.agent(found.provider), *places, *counts, *figures], links)
+    took = _took(found) if found.HasField("duration") else ""
+    where = ("".join(span.text for span in name) for name in names)
+    particulars = (wording.provider_name(found.provider), *where, wording.plural(found.run_count, "prompt"), took)
+    return Row([*lead, *figures], [Remark(" · ".join(filter(None, particulars))), *links])
 
 
 def _short_cost(cost: pb.Cost) -> str:

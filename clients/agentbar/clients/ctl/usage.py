@@ -178,8 +178,12 @@ def _figures(row: billing.UsageRow, shares: bool, delegated: bool) -> list[Line]
     if shares:
         figures.append(money.cost(row.children_cost) if row.HasField("children_cost") else "")
     if delegated:
-        figures.append(f"{row.delegated_usd / row.cost.usd:.0%}" if row.delegated_usd else "")
+        figures.append(_share(row.delegated_usd / row.cost.usd) if row.delegated_usd else "")
     return [text(figure) for figure in figures]
+
+
+def _share(part: float) -> str:
+    return f"{part:.0%}" if part >= 0.01 else "<1%"
 
 
 def _with_bars(lines: list[Line], report: billing.ListUsageResponse, width: int) -> list[Line]:
