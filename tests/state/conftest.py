@@ -1,8 +1,6 @@
-import fcntl
 import os
 import subprocess
 import sys
-import termios
 from contextlib import ExitStack
 
 import pytest
@@ -15,8 +13,10 @@ def spawn(tmp_path):
     def start(name="agent", cwd=None, code="", terminal=True, arguments=()):
         script = tmp_path / "bin" / name
         script.parent.mkdir(exist_ok=True)
-        script.write_text(f"import fcntl, sys\n{code}\nprint(flush=True)\nsys.stdin.read()\n")
         outer, inner = os.openpty()
+        # Not in a preexec_fn: gRPC's fork handlers would break this process's open streams.
+        attach = f"fcntl.ioctl({inner}, termios.TIOCSCTTY, 0)" if terminal else ""
+        script.write_text(f"import fcntl, sys, termios\n{attach}\n{code}\nprint(flush=True)\nsys.stdin.read()\n")
         stack.callback(os.close, outer)
         stack.callback(os.close, inner)
         process = subprocess.Popen(
@@ -25,7 +25,7 @@ def spawn(tmp_path):
             stdout=subprocess.PIPE,
             cwd=cwd,
             start_new_session=True,
-            preexec_fn=(lambda: fcntl.ioctl(inner, termios.TIOCSCTTY, 0)) if terminal else None,
+            pass_fds=[inner],
         )
         stack.enter_context(process)
         stack.callback(process.kill)
