@@ -2,6 +2,7 @@ import pytest
 
 from agentbar.daemon.model import Activity, Gate, OpenCall, Presence, State, Tail, Tool, Verdict
 from agentbar.daemon.state.classify import Limits, Situation, classify
+from agentbar.daemon.state.doing import doing
 
 LIMITS = Limits(fresh=120_000, open_call=1_800_000, flush=500, settle=2_000)
 WRITTEN = 1_800_000_000_000
@@ -61,3 +62,12 @@ def test_state(signal, situation, seconds, state, estimated):
     assert (verdict.state, verdict.estimated) == (state, estimated)
     assert verdict.note or not estimated
     assert bool(verdict.wait) == state.startswith("waiting")
+
+
+@pytest.mark.parametrize(
+    ("summary", "shown"),
+    [('{"-n":true,"pattern":"def \\"cart"}', 'def "cart'), ('{"url":"https://a.example/cu', "https://a.example/cu")],
+)
+def test_arguments_are_shown_by_their_first_text(summary, shown):
+    calls = {"c": OpenCall("c", "Tool", Tool.OTHER, WRITTEN, summary, Gate.CLEAR)}
+    assert doing(Tail(WRITTEN, open_calls=calls), False) == f"Tool: {shown}"

@@ -180,3 +180,11 @@ def test_children_share_one_failure_and_their_parents_ending_warns_of_it(world, 
         (pb.TRANSITION_KIND_FINISHED, True),
         (pb.TRANSITION_KIND_WARNING, False),
     ]
+
+
+def test_ending_is_told_by_its_repository_and_its_sessions_task(world, subscriber):
+    session = ClaudeSession(world.home, cwd="/work/shop/.worktrees/2", start=ago(seconds=30), version="2.0.1")
+    session.prompt("Fix the cart").answer("Ready.").prompt("yes").answer("Done.")
+    world.client.sync()
+    assert world.client.active_view().requests[0].root.session_title == "Fix the cart"
+    assert {transition.body for transition in subscriber.news()} == {"shop · Fix the cart"}

@@ -328,3 +328,4 @@ class Run(Struct):
     repository: str = ""
     predecessor_id: str = ""  # The run, in another session, whose plan it carries out.
     successor_id: str = ""
+    session_title: str = ""

@@ -531,6 +531,7 @@ class Run(_message.Message):
     SUCCESSOR_RUN_ID_FIELD_NUMBER: _builtins.int
     SESSION_OPEN_FIELD_NUMBER: _builtins.int
     DOING_FIELD_NUMBER: _builtins.int
+    SESSION_TITLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Derives from the log alone, so it survives a rebuild of the index."""
     provider: _builtins.str
@@ -576,6 +577,8 @@ class Run(_message.Message):
     """Whether its session's program is still open; unset where that cannot be told."""
     doing: _builtins.str
     """What it is doing now, on one line, while it runs."""
+    session_title: _builtins.str
+    """Its session's `title`, or else the opening of that session's first prompt that is more than "hi" or "yes"."""
     @_builtins.property
     def wait(self) -> Global___Wait:
         """Set while the run waits."""
@@ -636,10 +639,11 @@ class Run(_message.Message):
         successor_run_id: _builtins.str = ...,
         session_open: _builtins.bool | None = ...,
         doing: _builtins.str = ...,
+        session_title: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "_session_open", b"_session_open", "cache_hit_rate", b"cache_hit_rate", "cost", b"cost", "last_activity_at", b"last_activity_at", "parent", b"parent", "session_open", b"session_open", "started_at", b"started_at", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "_session_open", b"_session_open", "branch", b"branch", "cache_hit_rate", b"cache_hit_rate", "changed_file_count", b"changed_file_count", "changed_files", b"changed_files", "cost", b"cost", "depth", b"depth", "doing", b"doing", "estimated", b"estimated", "event_count", b"event_count", "id", b"id", "index", b"index", "last_activity_at", b"last_activity_at", "mode", b"mode", "model", b"model", "note", b"note", "parent", b"parent", "predecessor_run_id", b"predecessor_run_id", "project", b"project", "prompt", b"prompt", "provider", b"provider", "repository", b"repository", "request_id", b"request_id", "resume_command", b"resume_command", "session_id", b"session_id", "session_open", b"session_open", "source_missing", b"source_missing", "source_path", b"source_path", "started_at", b"started_at", "state", b"state", "successor_run_id", b"successor_run_id", "title", b"title", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate", "_session_open", b"_session_open", "branch", b"branch", "cache_hit_rate", b"cache_hit_rate", "changed_file_count", b"changed_file_count", "changed_files", b"changed_files", "cost", b"cost", "depth", b"depth", "doing", b"doing", "estimated", b"estimated", "event_count", b"event_count", "id", b"id", "index", b"index", "last_activity_at", b"last_activity_at", "mode", b"mode", "model", b"model", "note", b"note", "parent", b"parent", "predecessor_run_id", b"predecessor_run_id", "project", b"project", "prompt", b"prompt", "provider", b"provider", "repository", b"repository", "request_id", b"request_id", "resume_command", b"resume_command", "session_id", b"session_id", "session_open", b"session_open", "session_title", b"session_title", "source_missing", b"source_missing", "source_path", b"source_path", "started_at", b"started_at", "state", b"state", "successor_run_id", b"successor_run_id", "title", b"title", "tokens", b"tokens", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_hit_rate: _TypeAlias = _typing.Literal["cache_hit_rate"]  # noqa: Y015
     _WhichOneofArgType__cache_hit_rate: _TypeAlias = _typing.Literal["_cache_hit_rate", b"_cache_hit_rate"]  # noqa: Y015

@@ -12,7 +12,7 @@ from agentbar.daemon.api import messages, paging
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.api.cost_messages import totals_message
 from agentbar.daemon.api.messages import FIELD_LENGTH
-from agentbar.daemon.api.sessions import session_message, title_of
+from agentbar.daemon.api.sessions import session_message
 from agentbar.daemon.clock import DAY
 from agentbar.daemon.model import Run, State
 from agentbar.daemon.queries.search import Files
@@ -95,7 +95,7 @@ class _Digest:
         else:
             request = messages.request_message(chain, answers.runtime.providers)
             request.ClearField("children")
-        return history.DigestEntry(request=request, title=title_of(answers, run), request_count=entry.count)
+        return history.DigestEntry(request=request, title=request.root.session_title, request_count=entry.count)
 
 
 def get_digest(answers: Answers, request: history.GetDigestRequest) -> history.GetDigestResponse:

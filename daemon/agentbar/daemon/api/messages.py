@@ -77,6 +77,7 @@ def run_message(run: Run, verdict: Verdict, providers: Mapping[str, Agent], file
         repository=run.repository[:FIELD_LENGTH],
         predecessor_run_id=run.predecessor_id,
         successor_run_id=run.successor_id,
+        session_title=readable(run.session_title),
     )
     set_time(message.started_at, run.started_at)
     set_time(message.last_activity_at, run.tail.last_at)

@@ -7,7 +7,6 @@ from itertools import islice
 from agentbar.daemon.api import messages, paging
 from agentbar.daemon.api.answers import Answers
 from agentbar.daemon.api.refusals import InvalidRequestError
-from agentbar.daemon.api.sessions import title_of
 from agentbar.daemon.derive import words
 from agentbar.daemon.derive.search import text_of
 from agentbar.daemon.derive.words import Highlighter, Phrase, Snippet
@@ -105,7 +104,7 @@ def _message(answers: Answers, run: Run, chain: Chain, shown: _Shown) -> history
         event_index=event_index,
         run_index=run.index,
         time=whole.started_at if run.started_at else None,
-        title=title_of(answers, run),
+        title=whole.session_title,
         repository=whole.repository,
         branch=whole.branch,
         state=whole.state,

@@ -32,10 +32,6 @@ def session_message(answers: Answers, run_id: str) -> history.Session:
     return _message(answers, *answers.find(sessions.latest_run(answers.queries.db, run_id)))
 
 
-def title_of(answers: Answers, run: Run) -> str:
-    return messages.readable(sessions.title(answers.queries.db, (run.session_id, run.provider)))
-
-
 def _message(answers: Answers, latest: Run, chain: Chain) -> history.Session:
     summary = sessions.summary(answers.queries.db, (latest.session_id, latest.provider))
     verdict, spent = chain.verdicts[latest.id], list(summary.own.values())
@@ -43,7 +39,7 @@ def _message(answers: Answers, latest: Run, chain: Chain) -> history.Session:
     message = history.Session(
         provider=latest.provider,
         session_id=latest.session_id[:FIELD_LENGTH],
-        title=messages.readable(summary.title),
+        title=messages.readable(latest.session_title),
         repository=summary.repository[:FIELD_LENGTH],
         branch=summary.branch[:FIELD_LENGTH],
         directory=latest.directory[:FIELD_LENGTH],

@@ -31,7 +31,7 @@ _HEADLINES: dict[Kind | WarningKind, str] = {
 
 def transition_message(transition: Transition, earlier: bool, agents: Mapping[str, Agent]) -> pb.Transition:
     run = transition.run
-    place = one_line(posixpath.basename(run.directory.rstrip("/")), PLACE_LENGTH)
+    place = one_line(posixpath.basename((run.repository or run.directory).rstrip("/")), PLACE_LENGTH)
     message = pb.Transition(
         id=transition.id,
         kind=_KINDS[transition.kind],
@@ -69,5 +69,5 @@ def _detail(transition: Transition) -> str:
         return transition.warning.message
     if wait and (wait.tool or wait.summary):
         return ": ".join(filter(None, (wait.tool, wait.summary)))
-    task = one_line(run.title or run.prompt, DETAIL_LENGTH // 2)
+    task = one_line(run.session_title or run.prompt, DETAIL_LENGTH // 2)
     return " · ".join(filter(None, (task, run.tail.reason if transition.kind is Kind.FAILED else "")))

@@ -42,7 +42,8 @@ _RUNS = f"""SELECT runs.id, runs.provider, runs.session_id, number, latest, subs
     session, runs.copy_id, root, folder, file, iif(last_run_id = runs.id, {_FILE_STAMP}, ''), missing,
     parent_run_id, invocation_id, confidence, evidence, ambiguous,
     kind, substr(command, 1, {OPENING_LENGTH}), call_id, ended_at, launch,
-    runs.branch, repository, predecessor_id, successor_id, bases, borrowed
+    runs.branch, repository, predecessor_id, successor_id, bases, borrowed,
+    (SELECT s.title FROM session_summaries s WHERE (s.session_id, s.provider) = (runs.session_id, runs.provider))
     FROM runs JOIN copies ON copies.id = runs.copy_id JOIN sources ON sources.id = runs.copy_id >> 32
     JOIN sessions ON sessions.source_id = sources.id AND sessions.id = copies.session_id
     LEFT JOIN edges ON child_run_id = runs.id
@@ -199,7 +200,7 @@ def _run(row: Sequence[Any]) -> Run:
     run_id, provider, session_id, number, latest, prompt, title, mode, directory, model, started_at = row[:11]
     tail, event_count, changed_files = row[11:14]
     cost, unpriced, request_id, depth, session, copy_id, root, folder, file, stamp, missing = row[18:29]
-    branch, repository, predecessor_id, successor_id, bases, borrowed = row[39:]
+    branch, repository, predecessor_id, successor_id, bases, borrowed, session_title = row[39:]
     signal = _decode_tail(tail)
     if successor_id:  # Its plan was accepted, though its own log shows only that it was left.
         signal = replace(signal, ending=State.COMPLETED, ending_stated=True, reason="", proposal="", open_calls={})
@@ -236,6 +237,7 @@ def _run(row: Sequence[Any]) -> Run:
         repository=repository,
         predecessor_id=predecessor_id,
         successor_id=successor_id,
+        session_title=session_title or "",
     )
 
 

@@ -30,7 +30,6 @@ class Spending(Struct, gc=False):
 
 
 class Summary(Struct):
-    title: str
     mode: Mode = Mode.UNKNOWN
     repository: str = ""
     branch: str = ""
@@ -68,15 +67,9 @@ def latest_run(db: sqlite3.Connection, run_id: str) -> str:
     return str(db.execute(query, (run_id,)).fetchone()[0])
 
 
-def title(db: sqlite3.Connection, key: SessionKey) -> str:
-    return str(
-        db.execute("SELECT title FROM session_summaries WHERE (session_id, provider) = (?, ?)", key).fetchone()[0]
-    )
-
-
 def summary(db: sqlite3.Connection, key: SessionKey) -> Summary:
     """It belongs to the repository that it began in."""
-    found, launchers, sources = Summary(title(db, key)), [], []
+    found, launchers, sources = Summary(), [], []
     for row in db.execute(
         f"""SELECT id, owner_id >> 32, mode, repository, branch, started_at, last_at,
         EXISTS (SELECT 1 FROM edges WHERE parent_run_id = id), {_SPENDING}
