@@ -41,8 +41,8 @@ def sessions(listing: Listing) -> None:
     """List sessions, latest activity first.
 
     COST is the session's own, and IN ALL takes in every agent that it launched; ≥ marks a sum with a part unknown.
-    The time taken leaves out the pauses between prompts. --all also lists built-in sub-agents' sessions, and --state goes by
-    the last run.
+    The time taken leaves out the pauses between prompts. --all also lists built-in sub-agents' sessions, and
+    --state goes by the last run.
     """
     fetch = functools.partial(listing.context.connect().sessions, include_subagents=listing.everything)
     wide = terminal.columns() >= _ROOM_FOR_ONE_LINE
