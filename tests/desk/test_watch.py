@@ -9,6 +9,7 @@ from agentbar.clients.ctl.board import Board
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.desk.rooms import claude
 from tests.menubar.views import NOW, asking, request, run
+from tests.support.claude import ClaudeSession
 from tests.support.world import BIN, wait_for
 
 
@@ -89,6 +90,15 @@ def test_a_narrow_row_says_what_where_and_why_and_no_note_repeats():
         "",
         "○? on 2 rows: It stops.",
     ]
+
+
+def test_an_untitled_session_goes_by_its_first_prompt_while_the_last_says_little(world):
+    session = ClaudeSession(world.home).prompt("Round the cart's totals").answer("Shall I?").prompt("yes").answer("Ok.")
+    world.start(session.now)
+    assert "Round the cart's totals › yes" in world.ctl().stdout
+    session.prompt("Now write the release notes for it")
+    world.ctl("sync")
+    assert "Round" not in world.ctl().stdout
 
 
 @pytest.mark.parametrize("width", [20, 40, 80, 120, 200])

@@ -24,6 +24,7 @@ _STATES = {
     pb.STATE_INTERRUPTED: ("■", "interrupted"),
     pb.STATE_IDLE: ("○", "idle"),
 }
+_TELLING_LENGTH = 25
 _UNKNOWN_STATE = ("○", "unknown")
 
 _BREAKS = re.compile("\r\n|[\t-\r\u2028\u2029]")
@@ -57,6 +58,11 @@ def project_name(run: pb.Run) -> str:
 def place(run: pb.Run) -> str:
     """The repository's name, or else the folder's, and the branch."""
     return printable(":".join(filter(None, (PurePath(run.repository).name or project_name(run), run.branch))))
+
+
+def topic(run: pb.Run) -> str:
+    """What a run is about. A session's first prompt may be long past, so it only stands in for one such as "yes"."""
+    return run.title or (len(run.prompt) < _TELLING_LENGTH and run.session_title) or run.prompt
 
 
 def urgency(state: pb.State.ValueType) -> int:

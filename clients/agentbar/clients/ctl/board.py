@@ -62,8 +62,8 @@ def _matches(request: pb.RequestSummary, words: str) -> bool:
         return True
     said = ["your turn" * wording.is_your_turn(request), *(f"warning {each.message}" for each in request.warnings)]
     for run in (request.root, *request.children):
-        said += (run.id, run.title, run.prompt, run.project, run.doing, wording.place(run), wording.question(run.wait))
-        said += (wording.provider_name(run.provider), wording.state_label(run.state))
+        said += (run.id, run.title, run.session_title, run.prompt, run.project, run.doing, wording.place(run))
+        said += (wording.question(run.wait), wording.provider_name(run.provider), wording.state_label(run.state))
     whole = "\n".join(said).casefold()
     return all(word in whole for word in words.casefold().split())
 

@@ -161,8 +161,8 @@ def _task(entry: _Entry) -> Line:
     run = entry.run
     if entry.branch:
         return dim(run.prompt or run.title)
-    topic = run.title
-    if not topic or run.prompt.startswith(topic.removesuffix("…")):
+    topic = wording.topic(run)
+    if run.prompt.startswith(topic.removesuffix("…")):
         return text(run.prompt)
     return text(topic) + (dim(f" › {run.prompt}") if run.prompt else [])
 

@@ -55,7 +55,7 @@ def _down(error: AgentBarError) -> _Summary:
 
 def _detail(request: pb.RequestSummary, now: float | None) -> str:
     """With no `now` the line may stand for long, so it gives a time in place of an age."""
-    about, wait = request.root.title or request.root.prompt, request.wait
+    about, wait = wording.topic(request.root), request.wait
     if request.HasField("wait"):
         since = f"since {cells.local_time(wait.since, '%H:%M')} · {wording.question(wait)}"
         about = since if now is None else cells.waiting(wait, now)

@@ -103,7 +103,9 @@ def _member_lines(member: Member, chain: Chain, now: float, width: int) -> Itera
 
 
 def _file_names(run: pb.Run) -> str:
-    names = [path.removeprefix(f"{run.project}/") if run.project else path for path in run.changed_files[:_FILES_NAMED]]
+    names = run.changed_files[:_FILES_NAMED]
+    for folder in filter(None, (run.project, run.repository)):
+        names = [name.removeprefix(f"{folder}/") for name in names]
     unnamed = run.changed_file_count - len(names)
     return ", ".join(names) + (f" and {unnamed:,} more" if unnamed > 0 else "")
 

@@ -125,7 +125,7 @@ def _most_urgent(children: Sequence[pb.Run]) -> list[pb.Run]:
 
 
 def _title(run: pb.Run) -> str:
-    return ": ".join(filter(None, (wording.provider_name(run.provider), clip(run.title or run.prompt, TEXT_WIDTH))))
+    return ": ".join(filter(None, (wording.provider_name(run.provider), clip(wording.topic(run), TEXT_WIDTH))))
 
 
 def _joined(*parts: str) -> str:
