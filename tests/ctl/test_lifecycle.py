@@ -3,9 +3,9 @@
 import json
 import os
 import signal
-import sqlite3
 import subprocess
-from contextlib import ExitStack, closing
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -62,18 +62,24 @@ def test_with_no_daemon_no_start_fails_and_gives_the_remedy(world, command):
     assert not world.state.exists()
 
 
+SLOW_DISK = """
+import os, runpy, sys, time
+from agentbar.daemon.ingest.indexer import Indexer
+gate, read = sys.argv.pop(1), Indexer._read_backlog
+Indexer._read_backlog = lambda *arguments: read(*arguments) if os.path.exists(gate) else time.sleep(0.02)
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
 def test_a_terminal_shows_progress_until_the_index_is_built(world):
-    index = world.start().status().index_path
-    world.stop()
     ClaudeSession(world.home).prompt("Read me").answer("Done.")
-    with closing(sqlite3.connect(index)) as rival:
-        rival.execute("BEGIN IMMEDIATE")  # Holds up the indexer.
-        world.start(sync=False)
-        with Program(world, "--no-start", "runs", "--all", columns=100) as listing:
-            listing.expect("Indexing logs")
-            rival.rollback()
-            assert listing.exit_code() == 0
-            assert "Read me" in listing.output
+    gate = world.folder / "gate"
+    world.start(sync=False, wrapper=[sys.executable, "-c", SLOW_DISK, gate])
+    with Program(world, "--no-start", "runs", "--all", columns=100) as listing:
+        listing.expect("Indexing logs")
+        gate.touch()
+        assert listing.exit_code() == 0
+        assert "Read me" in listing.output
 
 
 def test_a_daemon_that_refuses_to_start_is_quoted(world, on_demand):
