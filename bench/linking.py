@@ -145,7 +145,7 @@ def measure(day: Day, world: World) -> Report:
     return Report(
         Score(truth, found),
         Score(truth, {place[child]: place[parent] for child, parent in base_rule(runs, visible).items()}),
-        {place[edge.child_run_id] for edge in edges if edge.confidence == pb.CONFIDENCE_CONFIRMED},
+        {place[edge.child_run_id] for edge in edges if edge.confidence == pb.CONFIDENCE_CONFIRMED} & found.keys(),
         {place[edge.child_run_id] for edge in edges if edge.ambiguous},
     )
 
