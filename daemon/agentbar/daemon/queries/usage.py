@@ -32,7 +32,8 @@ _COLUMNS = {
     "run": "runs.id",
 }
 _EDGE_FIELDS = ("run_id", "quarter", "model", "basis", "cost", "input", "cache_read", "cache_write", "output")
-_EDGES = f"(SELECT {', '.join(f'value ->> {n} AS {name}' for n, name in enumerate(_EDGE_FIELDS))} FROM json_each(?))"
+_EDGE_COLUMNS = (f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(_EDGE_FIELDS))
+_EDGES = f"(SELECT {', '.join(_EDGE_COLUMNS)} FROM json_each(?))"
 _NEVER = 1 << 50
 _BORROWED = Basis.BORROWED.value
 
