@@ -39,14 +39,14 @@ class Programs:
         # Substring searches are far quicker than a pattern, which is left to rule out `.claude/` and the like.
         words = {name.split()[0] for name in self.launchers}
         self._searches = [
-            (stem, [_whole_word(name) for name in self.launchers if stem in name])
+            (stem, [(name.split()[-1], _whole_word(name)) for name in self.launchers if stem in name])
             for stem in words
             if not any(other != stem and other in stem for other in words)
         ]
 
     def named_in(self, text: str) -> bool:
         for stem, patterns in self._searches:
-            if stem in text and any(pattern.search(text) for pattern in patterns):
+            if stem in text and any(word in text and pattern.search(text) for word, pattern in patterns):
                 return True
         return "$" in text and bool(self._variable.search(text))
 
