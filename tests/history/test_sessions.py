@@ -98,3 +98,16 @@ def test_a_filter_on_a_state_does_not_scan_the_history(world, claude, lister):
         session.prompt(f"Step {number}").answer("Done.")
     assert steps() < alone + 100
     index.close()
+
+
+def test_a_title_follows_the_copy_that_gives_the_prompt(world, claude):
+    original = claude("original").prompt("Fix the cart")
+    client = world.start(now=LATER)
+    fork = claude("fork").wait(60)
+    fork.raw({"type": "queue-operation", "timestamp": "2029-01-01T00:00:00Z"})
+    fork.raw(original.records[0] | {"sessionId": "fork"}).answer("Done.")
+    client.sync()
+
+    fork.path.write_text(fork.path.read_text().replace("Fix the cart", "Fix the till"))
+    client.sync()
+    assert (client.run("original").prompt, client.session("original").title) == ("Fix the till", "Fix the till")

@@ -52,6 +52,8 @@ def derive_runs(db: sqlite3.Connection, changes: Changes) -> None:
     # Setting a column rewrites its indexes even if its value stays, and most changes are a run's growth.
     grown = {key for key, row in rows.items() if key in before and before[key][:-3] == row[:-2]}
     db.executemany("UPDATE runs SET last_at = ?, open = ? WHERE id = ?", [(*rows[key][-2:], key) for key in grown])
+    # A session's title may come from a fork's copy of its prompt, which can be replaced under the same id.
+    changes.described.update(row[1:3] for key, row in rows.items() if key not in grown or changes.removed_copies)
     db.executemany("DELETE FROM runs WHERE id = ?", [(run_id,) for run_id in changes.runs - rows.keys()])
     db.executemany(
         f"""INSERT INTO runs ({_COLUMNS}, request_id)
