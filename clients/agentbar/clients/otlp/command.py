@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @run_argument(required=False)
-@click.option("--otlp", metavar="URL", help="Send to URL/v1/traces. Without it, OTEL_EXPORTER_OTLP_ENDPOINT decides.")
+@click.option("--otlp", metavar="URL", help="Send to URL/v1/traces. The URL may already end so.")
 @click.option("--since", type=TIME, metavar="TIME", help="Send the finished requests that were active since: 90m, 3d.")
 @click.option("--follow", is_flag=True, help="Keep sending requests as they finish. It resumes where it stopped.")
 @click.option("--include-content", is_flag=True, help="Also send prompts, answers, commands, output and directories.")
@@ -38,7 +38,13 @@ def export(
 ) -> None:
     """Send RUN's request to an OpenTelemetry back end as one trace.
 
-    The protocol is OTLP/HTTP with protobuf, and the OTEL_EXPORTER_OTLP_* variables apply.
+    The protocol is OTLP/HTTP with protobuf. Without --otlp, it goes to OTEL_EXPORTER_OTLP_TRACES_ENDPOINT (the whole
+    address) or else to OTEL_EXPORTER_OTLP_ENDPOINT. The official exporter reads OTEL_EXPORTER_OTLP_HEADERS,
+    _COMPRESSION, _TIMEOUT (in seconds, 10 by default), _CERTIFICATE, _CLIENT_CERTIFICATE and _CLIENT_KEY.
+    OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME add to or replace service.name=agentbar and the daemon's host.name.
+
+    With --json, each request gets a line with request_id, trace_id, run_count, span_count and, if spans were rejected,
+    error. A failed send exits with 1.
     """
     if bool(run) == (follow or since is not None):
         raise click.UsageError("Give either a RUN, or --since or --follow.")
