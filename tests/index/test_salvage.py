@@ -1,5 +1,6 @@
 """Damage costs at most the rows that it hit."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -120,6 +121,29 @@ def test_damaged_value_costs_no_run_and_hangs_nothing(world, column):
     world.start(LATER, sync=False)
 
     assert [run["id"] for run in world.json("runs", "--all")] == [run.id for run in before["runs"]]
+
+
+def test_damaged_value_is_not_backed_up_but_mended_from_the_backup(world):
+    before, index = archive(world, backed_up=True), world.state / "index.sqlite"
+    with closing(sqlite3.connect(index)) as db, db:
+        db.execute("UPDATE events SET page = zeroblob(length(page))")
+    os.utime(backups.existing(index)[0], (0, 0))  # The next is due.
+
+    client = world.start(LATER, sync=False)
+    wait_for(lambda: "is damaged" in world.output.read_text() and recovery.set_aside(index))
+    client.sync()
+
+    assert everything(client) == before
+
+
+def test_backup_with_a_damaged_value_gives_way_to_the_one_before(world):
+    before, index = archive(world, backed_up=True), world.state / "index.sqlite"
+    with closing(sqlite3.connect(index, isolation_level=None)) as db:
+        db.execute("UPDATE events SET page = zeroblob(length(page))")
+        backups.back_up_facts(db, index)
+    index.unlink()
+
+    assert everything(world.start(LATER)) == before
 
 
 def test_lost_index_is_restored_from_the_backup(world):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from agentbar.daemon.store.integrity import UNDECODABLE, verify
 from agentbar.daemon.store.schema import FORMAT, fact_tables
 
 log = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def _add(index: Path, format: int, copy: Callable[[Path], None]) -> None:
 class Backups:
     """Makes one a day, on a thread of its own, so that no update waits for it."""
 
-    def __init__(self, index: Path, enabled: bool, on_error: Callable[[sqlite3.Error], None]) -> None:
+    def __init__(self, index: Path, enabled: bool, on_error: Callable[[Exception], None]) -> None:
         self._index, self._enabled, self._on_error = index, enabled, on_error
         self._thread: threading.Thread | None = None
         self._stopping = False
@@ -112,12 +113,12 @@ class Backups:
         try:
             with closing(sqlite3.connect(self._index, isolation_level=None)) as db:
                 db.set_progress_handler(lambda: self._stopping, 20_000)
+                verify(db)  # Or a damaged copy would push out a good one.
                 back_up_facts(db, self._index)
             self.failure = ""
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, *UNDECODABLE) as error:
             self._rows_written, self._due = -1, time.time() + RETRY_SECONDS
             if not self._stopping:
                 log.error("The backup failed: %s", error)
                 self.failure = str(error)
-                if isinstance(error, sqlite3.Error):
-                    self._on_error(error)
+                self._on_error(error)

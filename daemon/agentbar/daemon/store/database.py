@@ -3,10 +3,8 @@
 import sqlite3
 from pathlib import Path
 
-import msgspec
-import zstandard
-
 from agentbar.daemon.store.backups import back_up_whole
+from agentbar.daemon.store.integrity import UNDECODABLE
 from agentbar.daemon.store.schema import CURRENT, FORMAT
 from agentbar.daemon.store.sql import run_script, transaction
 
@@ -19,7 +17,6 @@ _WRITER_PRAGMAS = (
     "journal_size_limit = 2000000",
     "temp_store = MEMORY",
 )
-UNDECODABLE = (msgspec.DecodeError, zstandard.ZstdError)
 
 
 class NewerIndexError(Exception):

@@ -88,7 +88,7 @@ def _fill(db: sqlite3.Connection, path: Path) -> bool:
         try:
             salvage.fill_from_backup(db, backup)
             return True
-        except sqlite3.DatabaseError as error:
+        except Exception as error:
             if not is_damage(error):
                 raise
             log.error("The backup %s is damaged too: %s", backup, error)

@@ -1,33 +1,21 @@
 """Takes every readable fact out of a damaged index."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from msgspec import json, msgpack
+from msgspec import msgpack
 
-from agentbar.daemon.agents.pending import Setting
-from agentbar.daemon.model import Ancestry, Launch, Session, Tail
-from agentbar.daemon.store import events, usage
-from agentbar.daemon.store.database import UNDECODABLE, open_for_writing
+from agentbar.daemon.model import Session
+from agentbar.daemon.store.database import open_for_writing
+from agentbar.daemon.store.integrity import CHECKS, UNDECODABLE, verify
 from agentbar.daemon.store.pages import Pages, Row
 from agentbar.daemon.store.schema import FORMAT_1, fact_tables
 
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "REAL": (int, float)}
 _UNWANTED = {"settings"}
-_EMPTY = msgpack.encode({})
-_CHECKS: dict[str, tuple[Callable[[Any], object], object]] = {  # How to decode a column, and what may stand in for it.
-    "copies.tail": (msgpack.Decoder(Tail).decode, _EMPTY),
-    "copies.changed_files": (json.Decoder(list[str]).decode, "[]"),
-    "sessions.session": (msgpack.Decoder(Session).decode, None),
-    "usage.page": (usage.decode, None),
-    "launches.launch": (msgpack.Decoder(Launch).decode, None),
-    "outputs.setting": (lambda packed: packed and msgpack.decode(packed, type=Setting), b""),
-    "ancestry.seen": (msgpack.Decoder(Ancestry).decode, None),
-    "events.page": (events.decode, None),
-}
 
 
 class _Table:
@@ -36,7 +24,7 @@ class _Table:
         keys = [place for place, (_, _, key) in enumerate(columns) if key]
         self._alias = keys[0] if len(keys) == 1 and columns[keys[0]][1] == "INTEGER" else None
         self._types: list[Any] = [_TYPES[kind] for _, kind, _ in columns]
-        checks = {key: check for key, check in _CHECKS.items() if compressed or key != "events.page"}
+        checks = {key: check for key, check in CHECKS.items() if compressed or key != "events.page"}
         self._checks = {n: checks[key] for n, column in enumerate(columns) if (key := f"{name}.{column[0]}") in checks}
         self._db, self._insert = db, f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(columns))})"
         self.damaged = False
@@ -119,6 +107,7 @@ def fill_from_backup(db: sqlite3.Connection, backup: Path) -> None:
     """Add the rows that are lacking, of each source that is lost or has not been read anew since."""
     db.execute("ATTACH ? AS backup", (str(backup),))
     try:
+        verify(db, "backup")
         db.execute("BEGIN")
         db.execute(
             """CREATE TEMP TABLE unchanged AS SELECT old.id
