@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -80,6 +81,27 @@ def test_a_terminal_shows_progress_until_the_index_is_built(world):
         gate.touch()
         assert listing.exit_code() == 0
         assert "Read me" in listing.output
+
+
+SMALL_STEPS = """
+import runpy, sys
+from agentbar.daemon.ingest import engine, indexer, reading
+engine.BEHIND_SECONDS, reading.TURN_BYTES, indexer.STEP_SECONDS, indexer.LONGEST_STEP_SECONDS = 600, 100, 1e-4, 1e-4
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
+def test_a_short_backlog_does_not_show_as_indexing(world):
+    session = ClaudeSession(world.home, start=datetime.now(UTC)).prompt("Work")
+    views = world.start(wrapper=[sys.executable, "-c", SMALL_STEPS]).watch()
+    next(views)
+    for _ in range(50):
+        session.thought("Hm.")
+
+    for view in views:
+        assert not view.progress.indexing
+        if view.requests[0].root.event_count == 51:
+            break
 
 
 def test_a_daemon_that_refuses_to_start_is_quoted(world, on_demand):

@@ -89,7 +89,7 @@ def test_newer_index_is_refused_and_left_alone(world):
     assert index.read_bytes() == before
 
 
-@pytest.mark.parametrize("statement", ["ALTER TABLE events", "INSERT INTO events", "DROP TABLE old_events", "VACUUM"])
+@pytest.mark.parametrize("statement", ['ALTER TABLE "events"', "INSERT INTO events", "DROP TABLE old_events", "VACUUM"])
 def test_migration_that_is_killed_midway_loses_nothing(world, statement):
     world.state.mkdir()
     shutil.copy(FIXTURES / "index_v1/index.sqlite", world.state)

@@ -14,6 +14,7 @@ from agentbar.daemon.ingest import reading
 from agentbar.daemon.store import backups, events
 from agentbar.daemon.store.schema import fact_tables
 from agentbar.v1 import agentbar_pb2 as pb
+from tests.support import gemini
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout
 from tests.support.local import LocalIndex, everything
@@ -37,6 +38,14 @@ def restart(world, config):
 
 def texts(client, run):
     return {pb.EventKind.Name(event.kind)[11:]: event.text for event in client.events(run, full_text=True)}
+
+
+def longest_text_in_backups(world):
+    kept = []
+    for backup in wait_for(lambda: backups.existing(world.state / "index.sqlite")):
+        with closing(sqlite3.connect(backup)) as db:
+            kept += [event for (page,) in db.execute("SELECT page FROM events") for event in events.decode(page)]
+    return max(len(event.text) for event in kept)
 
 
 def wordy_session(world):
@@ -94,10 +103,7 @@ def test_setting_keeps_everything_or_goes_back_to_previews(world):
 
     client = restart(world, "[index]\nkeep = 'previews'\n")
     assert max(map(len, texts(client, session.id).values())) == 80
-    for backup in wait_for(lambda: backups.existing(world.state / "index.sqlite")):
-        with closing(sqlite3.connect(backup)) as db:
-            kept = [event for (page,) in db.execute("SELECT page FROM events") for event in events.decode(page)]
-        assert max(len(event.text) for event in kept) == 80
+    assert longest_text_in_backups(world) == 80
 
 
 def test_new_launcher_reaches_history_whose_logs_are_gone(world):
@@ -121,6 +127,50 @@ def test_log_made_again_while_the_daemon_was_off_keeps_its_earlier_runs(world):
     session.prompt("New").answer("Done." + LONG)
 
     assert [(run.prompt, run.source_missing) for run in world.start().runs()] == [("New", False), ("Old", True)]
+
+
+@pytest.mark.parametrize(("second", "expected"), [(60, ["New", "Old"]), (0, ["New"])], ids=["another", "new ids"])
+def test_document_that_changed_together_with_its_reader_keeps_earlier_runs(world, second, expected):
+    def write(name, at):
+        messages = gemini.user(name, at, name), gemini.reply(f"{name}-reply", at + 1, "Done.")
+        world.write(gemini.log_path("session", suffix="json"), gemini.document("session", *messages))
+
+    write("Old", 0)
+    world.start(LATER)
+    world.stop()
+    write("New", second)
+    world.config.write_text("[index]\nkeep = 'everything'\n")
+
+    assert [run.prompt for run in world.start(LATER).runs()] == expected
+
+
+def test_going_back_to_previews_reaches_the_backup_that_restores_the_index(world):
+    wordy_session(world)
+    world.start(LATER)
+    index = world.state / "index.sqlite"
+    wait_for(lambda: backups.existing(index))
+    delete_logs(world)
+    world.stop()
+    index.unlink()
+    world.config.write_text("[index]\nkeep = 'previews'\n")
+
+    world.start(LATER)
+
+    assert longest_text_in_backups(world) == 80
+
+
+def test_script_that_a_reader_remembers_goes_with_its_log(world):
+    session = ClaudeSession(world.home).prompt("Read it").call("Read", file_path="/work/shop/ask.sh")
+    session.result(f"# {LONG}\nclaude -p swordfish").answer("Done.")
+    world.start(LATER)
+
+    def remembered():
+        with closing(sqlite3.connect(world.state / "index.sqlite")) as db:
+            return b"swordfish" in db.execute("SELECT memory FROM bookmarks").fetchone()[0]
+
+    assert remembered()
+    delete_logs(world)
+    assert not remembered()
 
 
 def test_new_reading_replaces_a_copy_only_when_it_is_whole(world, monkeypatch):

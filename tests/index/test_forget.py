@@ -136,7 +136,9 @@ def test_retention_counts_back_from_the_latest_run_and_spares_a_live_one(world):
     world.config.write_text("[index]\nretention_days = 30\n")
     assert prompts(world.start(LATER)) == ["Live", "New", "Old"]
     world.stop()
+    set_aside = shutil.copy(world.state / "index.sqlite", world.state / "index.sqlite.corrupt-1")
     assert prompts(world.start()) == ["Live", "New"]
+    assert not set_aside.exists()
 
     world.stop()
     world.config.write_text("[launches]\nwrappers = ['again']\n")
@@ -157,6 +159,30 @@ def test_forget_reaches_backups_set_aside_files_and_what_a_parser_holds(world):
     wait_for(lambda: backups.existing(index))
     assert b"swordfish" not in stored(world)
     assert b"Harmless" in backups.existing(index)[0].read_bytes()
+
+
+def test_title_and_summary_stay_forgotten_when_the_session_goes_on(world):
+    session = ClaudeSession(world.home).raw({"type": "summary", "summary": "About swordfish", "leafUuid": "elsewhere"})
+    session.prompt("Hello").answer("Done.").raw({"type": "ai-title", "aiTitle": "Swimming swordfish"})
+    client = world.start()
+    client.forget(pb.ForgetRequest(run=session.id))
+
+    session.prompt("Next")
+    client.sync()
+
+    assert [(run.prompt, run.title) for run in client.runs()] == [("Next", "")]
+    assert b"swordfish" not in stored(world)
+
+
+def test_forgetting_everything_holds_when_the_index_is_lost(world):
+    session = ClaudeSession(world.home).prompt("Secret").answer("Done.")
+    index = world.state / "index.sqlite"
+    world.start().forget(pb.ForgetRequest(run=session.id))
+    wait_for(lambda: backups.existing(index))
+    world.stop()
+    index.unlink()
+
+    assert prompts(world.start()) == []
 
 
 def test_forgotten_run_stays_so_when_its_key_changes(world):

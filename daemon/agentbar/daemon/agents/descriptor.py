@@ -50,6 +50,9 @@ class LineParser(Struct):
         """
         raise NotImplementedError
 
+    def forget(self) -> None:
+        """Some of what was just read is forgotten. Drop any text that the coming lines can do without."""
+
 
 class DocumentReader(ABC):
     """Reads a file that is rewritten in place, or a database of many chats."""

@@ -20,12 +20,13 @@ from agentbar.daemon.queries.runs import Queries
 from agentbar.daemon.runtime import Runtime
 from agentbar.daemon.store import database, recovery
 from agentbar.daemon.store.backups import Backups, back_up_facts
-from agentbar.daemon.store.sql import save_setting, setting
+from agentbar.daemon.store.sql import setting
 
 log = logging.getLogger(__name__)
 
 GATHER_SECONDS = 0.01  # Lets the rest of a burst of writes arrive.
 PROGRESS_SECONDS = 0.25
+BEHIND_SECONDS = 0.5  # Screens would flicker if they told of a shorter backlog.
 COURTESY_SECONDS = 0.2
 RETRY_SECONDS = 2.0
 SHRINK_SECONDS = 20.0
@@ -48,7 +49,7 @@ class Engine:
         self._queries_running = 0
         self._query_ended = threading.Condition()
         self._stopping = self._published = False
-        self._progress_due = self._courtesy_due = self._shrink_due = 0.0
+        self._progress_due = self._courtesy_due = self._shrink_due = self._behind_at = 0.0
         self._followed: frozenset[str] = frozenset()
         self.progress = Progress()
         self.failure = ""
@@ -120,6 +121,8 @@ class Engine:
 
         def order() -> None:
             try:
+                if self._damage:
+                    raise StorageError(self.failure)
                 change()
             except Exception as error:
                 done.set_exception(error)
@@ -155,18 +158,19 @@ class Engine:
 
     def _note_kept_text(self) -> None:
         """Copies of the index would go on holding text that the user no longer wants kept."""
-        db, keep, order = self.indexer.db, self._runtime.config.index.keep, list(Keep)
-        before = setting(db, "keep")
+        keep, order = self._runtime.config.index.keep, list(Keep)
+        note = self._runtime.index_path.with_name("kept-text")  # Outside the index, since they outlast it.
+        before = note.read_text(errors="replace") if note.exists() else ""
         if before in order and order.index(keep) < order.index(Keep(before)):
             self._discard_copies()
         if before != keep:
-            save_setting(db, "keep", keep)
+            note.write_text(keep)
 
     def _discard_copies(self) -> None:
         self.backups.discard()
         recovery.discard_set_aside(self._runtime.index_path)
 
-    def _backup_failed(self, error: sqlite3.Error) -> None:
+    def _backup_failed(self, error: Exception) -> None:
         if database.is_damage(error):  # A backup reads every fact, so it finds what no query has met.
             self.report_damage(self.generation, error)
 
@@ -226,10 +230,13 @@ class Engine:
         if self.failure or not indexer.indexing:
             self.progress = Progress(False)
         elif time.monotonic() >= self._progress_due or not self.progress.indexing:
+            if not self.progress.indexing:
+                self._behind_at = time.monotonic() + BEHIND_SECONDS
             self._progress_due = time.monotonic() + PROGRESS_SECONDS
             self.progress = Progress(True, backlog.bytes_done, backlog.bytes_total)
         changed = indexer.take_changed_requests()
-        if snapshot := self._monitor.refresh(changed, self._followed, self.progress, thorough=bool(self._barriers)):
+        shown = self.progress if self._barriers or time.monotonic() >= self._behind_at else Progress(False)
+        if snapshot := self._monitor.refresh(changed, self._followed, shown, thorough=bool(self._barriers)):
             self._show(snapshot)
         self._ancestors.notice(changed)
 
@@ -256,7 +263,8 @@ class Engine:
         if indexer.indexing:
             return
         self.retention.apply(indexer, at_once=bool(self._barriers or self.progress.indexing))
-        if self.backups.is_due(indexer.work.rows_written) and indexer.db.execute("SELECT 1 FROM copies").fetchone():
+        worth_keeping = "SELECT 1 FROM copies UNION ALL SELECT 1 FROM forgotten LIMIT 1"
+        if self.backups.is_due(indexer.work.rows_written) and indexer.db.execute(worth_keeping).fetchone():
             self.backups.start(indexer.work.rows_written)
         if time.monotonic() >= self._shrink_due:
             self._shrink_due = time.monotonic() + SHRINK_SECONDS
@@ -275,7 +283,7 @@ class Engine:
         self.failure, self.progress = failure, Progress(False)  # Nobody is to wait for what does not go on.
         while self._damage and not self._orders.empty():
             with suppress(Exception):
-                self._orders.get()()  # Each fails on the closed index, and says so.
+                self._orders.get()()  # Each fails, and says why.
         with suppress(Exception):
             self._refresh()  # States still age, and processes still die.
         if not self._published:

@@ -118,7 +118,7 @@ class LogReader:
                         self._writer.clear(source.id)
                     self._revive(source, self.version(provider), context)
                     source.stamp = stamp if tailer.at_end else ""
-                    self._store(log, source, out, msgpack.encode(tailer.position()), json.encode(parser))
+                    self._store(log, source, out, msgpack.encode(tailer.position()), parser)
                     if tailer.at_end:
                         return
                     out = self._recorder(log, out.memory)
@@ -140,11 +140,15 @@ class LogReader:
         horizon = max(horizon, (runtime.clock.frozen_at or 0) + DAY)
         return Recorder(log.root.provider.name, runtime.detector, memory, LENGTHS[runtime.config.index.keep], horizon)
 
-    def _store(self, log: Log, source: Source, out: Recorder, position: bytes = b"", parser: bytes = b"") -> None:
+    def _store(
+        self, log: Log, source: Source, out: Recorder, position: bytes = b"", parser: LineParser | None = None
+    ) -> None:
         self._sources.save(source, out.memory.born)
-        self._writer.store(log.root.provider.name, source.id, out.batch, out.memory)
+        forgotten = self._writer.store(log.root.provider.name, source.id, out.batch, out.memory)
+        if forgotten and parser is not None:
+            parser.forget()
         if position or out.memory.place:
-            self._sources.save_bookmark(source.id, position, msgpack.encode(out.memory), parser)
+            self._sources.save_bookmark(source.id, position, msgpack.encode(out.memory), json.encode(parser))
 
     def _read_documents(self, log: Log, reader: DocumentReader, file: Source, stamp: str) -> Progress:
         path, version = Path(log.path), self.version(log.root.provider)
@@ -198,9 +202,8 @@ class LogReader:
             if not _attempt(reader.resume, where, out):
                 raise NotNowError("it changed while it was being read")
         if understood and not resumed:
-            held, read = self._sources.runs(source.id), {draft.run_id for draft in out.batch.drafts.values()}
-            lost = read.isdisjoint(held) or any(paid for run_id, paid in held.items() if run_id not in read)
-            if source.missing or (lost and source.version == version):
+            only_reader_changed = source.version != version and source.stamp == stamp
+            if source.missing or (not only_reader_changed and self._lacks_runs(out, source, source.version != version)):
                 source = self._take_over(log, source)
             else:
                 self._writer.clear(source.id)
@@ -212,6 +215,14 @@ class LogReader:
         else:  # The last reading that made sense stays.
             self._sources.save(source)
 
+    def _lacks_runs(self, out: Recorder, source: Source, new_reader: bool) -> bool:
+        """Whether a reading has none of the source's runs, or lacks a paid one. A new reader may give them new ids."""
+        drafts, held = out.batch.drafts.values(), self._sources.runs(source.id)
+        ids = {draft.run_id for draft in drafts}
+        starts = {draft.started_at for draft in drafts if new_reader and draft.run_id}
+        lacking = [paid for run_id, started_at, paid in held if run_id not in ids and started_at not in starts]
+        return len(lacking) == len(held) or any(lacking)
+
     def _add(self, log: Log) -> Source:
         return self._sources.add(log, displayable(log.kind.name(Path(log.path))))
 
@@ -221,6 +232,7 @@ class LogReader:
             self._writer.clear(source.id)
             return source
         self._sources.retire(source)
+        self._sources.drop_reader_state(source.id)
         self._writer.touch(source.id)
         return self._sources.add(log, source.name, source.unit)
 
@@ -233,6 +245,7 @@ class LogReader:
         if not source.missing:
             source.missing, source.problem = True, ""
             self._sources.save(source)
+            self._sources.drop_reader_state(source.id)  # It may hold text that is not to outlast the log.
             self._writer.touch(source.id)
             self._drop_superseded(source.name)
 

@@ -8,6 +8,7 @@ from agentbar.daemon.ingest.indexer import Indexer
 from agentbar.daemon.live.judge import Judge
 from agentbar.daemon.queries.expiry import expired_runs
 from agentbar.daemon.runtime import Runtime
+from agentbar.daemon.store.recovery import discard_set_aside
 from agentbar.daemon.store.sql import save_setting, setting
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Retention:
         if expired := expired_runs(indexer.db, now, int(days * DAY), live_sessions):
             log.info("Forgetting %d runs that are older than retention_days", len(expired))
             indexer.forget(expired)
+            discard_set_aside(self._runtime.index_path)
 
     def _believed_time(self, indexer: Indexer) -> int:
         now, checked, self._checked = self._runtime.clock.now(), self._checked, time.monotonic()

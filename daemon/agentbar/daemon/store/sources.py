@@ -161,15 +161,13 @@ class Sources:
         """The next reading starts from the top. The position stays, to tell whether it is still the same file."""
         self._db.execute("UPDATE bookmarks SET memory = x'', parser = x'' WHERE source_id = ?", (source_id,))
 
-    def runs(self, source_id: int) -> dict[str, bool]:
-        """Whether each of a source's runs has used tokens."""
-        return dict(
-            self._db.execute(
-                """SELECT run_id, EXISTS (SELECT 1 FROM usage WHERE copy_id = id) FROM copies
-                WHERE id BETWEEN ? AND ? AND '' != +run_id""",
-                copy_range(source_id),
-            )
-        )
+    def runs(self, source_id: int) -> list[tuple[str, int, bool]]:
+        """The id and start of each of a source's runs, and whether it has used tokens."""
+        return self._db.execute(
+            """SELECT run_id, started_at, EXISTS (SELECT 1 FROM usage WHERE copy_id = id) FROM copies
+            WHERE id BETWEEN ? AND ? AND '' != +run_id""",
+            copy_range(source_id),
+        ).fetchall()
 
     def _at(self, path: str, condition: str) -> list[Source]:
         rows = self._db.execute(

@@ -38,7 +38,8 @@ class Writer:
     def changes(self) -> Changes:
         return self._follower.changes
 
-    def store(self, provider: str, source_id: int, batch: Batch, memory: Memory) -> None:
+    def store(self, provider: str, source_id: int, batch: Batch, memory: Memory) -> set[str]:
+        """Returns the runs that it left out because they are forgotten."""
         base = source_id << 32
         spenders = {number for number, _ in batch.usage}
         runs: set[int] = set()
@@ -59,6 +60,8 @@ class Writer:
         kept_sessions = {batch.drafts[number].session.id for number in runs}
         latest = {draft.session.id: draft for _, draft in sorted(batch.drafts.items()) if draft.run_id}
         for session_id, draft in latest.items():
+            if forgotten and self._title_is_forgotten(provider, session_id):
+                draft.session.title = ""
             self._store_session(provider, source_id, draft, is_kept=session_id in kept_sessions)
         for number, found in batch.events.items():
             if found and number in runs:
@@ -77,6 +80,7 @@ class Writer:
             self._store_title(provider, session_id, title)
         if forgotten:
             self._blank(provider, source_id, memory)
+        return forgotten
 
     def touch(self, source_id: int) -> None:
         """Derive a source's runs again."""
@@ -138,9 +142,13 @@ class Writer:
                     self._db.execute("REPLACE INTO forgotten VALUES (?, ?)", (draft.run_id, mark))
         return found
 
+    def _title_is_forgotten(self, provider: str, session_id: str) -> bool:
+        query = "SELECT 1 FROM forgotten WHERE run_id = ?"
+        return bool(self._db.execute(query, (title_key(provider, session_id),)).fetchone())
+
     def _store_title(self, provider: str, session_id: str, title: str) -> None:
         db = self._db
-        if not db.execute("SELECT 1 FROM forgotten WHERE run_id = ?", (title_key(provider, session_id),)).fetchone():
+        if not self._title_is_forgotten(provider, session_id):
             db.execute("REPLACE INTO titles VALUES (?, ?, ?)", (session_id, provider, title))
             runs = db.execute("SELECT id FROM runs WHERE session_id = ?", (session_id,))
             self.changes.runs.update(run_id for (run_id,) in runs)

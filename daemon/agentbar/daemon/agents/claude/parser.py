@@ -93,6 +93,9 @@ class ClaudeParser(LineParser, omit_defaults=True):
             return kind in _BOOKKEEPING
         return True
 
+    def forget(self) -> None:
+        self.titles.unclaimed.clear()
+
     def _is_copy(self, record: Record) -> bool:
         return record.forked_from is not None or (not record.is_sidechain and record.session_id != self.session_id)
 
