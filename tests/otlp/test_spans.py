@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -42,8 +43,7 @@ def test_the_seed_chain_is_one_trace_with_three_nested_agents(world, receiver):
 
     first = receiver.spans
     world.stop()
-    for file in world.state.iterdir():
-        file.unlink()
+    shutil.rmtree(world.state)
     world.start()
     export(world, receiver, runs[0].id)
     assert [span.id for span in receiver.spans] == [span.id for span in first] * 2
