@@ -34,7 +34,8 @@ class Firefox:
         self.ask("ElementClick", id=element)
 
     def expect(self, selector, text=""):
-        script = "return document.querySelector(arguments[0])?.textContent.includes(arguments[1])"
+        script = """const found = document.querySelector(arguments[0]);
+            return found?.checkVisibility() && found.textContent.includes(arguments[1])"""
         wait_for(lambda: self.ask("ExecuteScript", script=script, args=[selector, text]), f"{text!r} in {selector}")
 
     def _receive(self):

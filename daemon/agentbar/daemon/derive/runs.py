@@ -73,7 +73,7 @@ def _fullest(copies: list[_Copy]) -> _Copy:
     return max(copies, key=lambda c: (c.rank, c.event_count, not c.missing, c.id >> 32 == senior and c.id))
 
 
-def _row(copies: list[_Copy]) -> tuple[object, ...]:
+def _row(copies: list[_Copy]) -> tuple[Any, ...]:
     """The senior copy says whose run it is. That session's copies, best first, fill in what they know."""
     owner = fullest = copies[0]
     facts = _facts(owner)
