@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from agentbar.clients.masking import MASK, Masker, mask
@@ -28,6 +30,24 @@ BODY = "a1B2c3D4" * 4  # Put together here, so that no scanner takes this file f
         ("curl 'https://host/v1?key={}&q=1'", BODY),
         ("psql postgres://me:{}@db/shop", "p@ss"),
         ("mysql -u root -p{} shop", "hunter2"),
+        ("export AWS_SECRET_ACCESS_KEY={}", f"/{BODY}"),
+        ("export AWS_SECRET_ACCESS_KEY={}", "/aBcDeFg" * 5),
+        *(('DB_PASSWORD="{}" make', word) for word in ("Pw6xyz(abc", "*PwDxyz9!", "$uperS3cret!", "my.word", "[a]b-c")),
+        ("SECRET_KEY='{}'", "django-insecure-" + "k3(x9!v@2m#q8"),
+        ("DISCORD_TOKEN={} make", f"{BODY}.gabcde.{BODY}"),
+        ("TOKEN={} make", "abc.def-9"),
+        ("aws configure set aws_secret_access_key {} --profile ci", f"{BODY}/x"),
+        ("npm config set //host/:_authToken {}", BODY),
+        ("gh secret set DEPLOY --body {}", BODY),
+        ("docker login -u me -p {} host", "hunter2"),
+        ("redis-cli -a {} ping", "hunter2"),
+        ("curl -H 'Authorization: {}' host", BODY),
+        ("curl -H 'Cookie: session={}' host", f"{BODY}; csrf={BODY}"),
+        ("curl -u {}: host", BODY),
+        ('OPENAI_KEY = "{}"', BODY),
+        ("OPENAI_API_KEY_PERSONAL={} make", BODY),
+        ("DB_PASS: {}", "hunter2"),
+        ("git clone https://{}@github.com/me/shop", BODY),
         ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", f"{BODY}\n{BODY}"),
     ],
 )
@@ -46,10 +66,26 @@ def test_a_credential_is_masked_and_its_surroundings_stay(text, secret):
         "The token: expired. Use the --password option. Bearer tokens are fine.",
         "pip install sk-learn-extra-packages; git switch task-1234567890123456789",
         "https://host:8080/a@b ssh://git@host/shop mkdir -p build",
+        'TOKEN="<your token>" SECRET="{{ vault.secret }}" PASSWORD="$(pass show db)" API_KEY="${A}:${B}" TOKEN="****"',
+        'CREDENTIALS=/run/secrets/db2.json PRIVATE_KEY="~/.ssh/id_rsa" token = process.env.AUTH0_TOKEN',
+        'print("token: ", len(token), "bytes"); secret = base64encode(raw)',
+        'STORAGE_KEY = "todo-app-v2"; TOKEN_URL=https://host/oauth2/token MAX_TOKEN_COUNT=100000000',
+        'docker login -p "$PASSWORD" host && docker run -p 8080:80 shop',
+        "Authorization: required. Cookie: session=$SESSION https://me@host/shop",
     ],
 )
 def test_ordinary_text_stays(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "start", ["", "TOKEN=", 'TOKEN="', "Cookie: ", "Authorization: ", "-----BEGIN " + "PRIVATE KEY-----x"]
+)
+def test_long_repetitive_text_takes_no_quadratic_time(start):
+    for unit in ("a", " ", "a.", "$a_", "{", "{}", "A_KEY_", "https://", "config set "):
+        began = time.process_time()
+        mask(start + unit * (50_000 // len(unit)) + "#a")
+        assert time.process_time() - began < 2, unit
 
 
 def test_each_credential_counts_once_however_often_and_however_short_it_stands():
