@@ -1,5 +1,7 @@
 """What the drawing says of launches, and that it stays legible and in sight."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,7 +9,7 @@ from agentbar.clients import wording
 from agentbar.clients.web import agents
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import ClaudeSession
-from tests.web.driving import expect_selection_in_sight, item, launch, long_session, node, selected
+from tests.web.driving import expect_selection_in_sight, in_viewport, item, launch, long_session, node, selected
 
 POINTS = """line => Array.from({ length: line.getTotalLength() }, (_, along) =>
     line.getPointAtLength(along).matrixTransform(line.getScreenCTM())).map(({ x, y }) => [x, y])"""
@@ -41,6 +43,36 @@ def test_a_call_that_fails_after_its_child_is_red(world, page, show):
     page.keyboard.press("n")
     expect(page.locator("#details")).to_contain_text("The call that launched it failed")
     expect(page.locator("#details .tool_result")).to_contain_text("1 failed")
+
+
+def test_fit_shows_all_of_a_wide_graph_and_survives_a_reload(world, page, show):
+    long_session(world, 120, failing=range(0, 120, 3)).answer("Done.")
+    show()
+    page.keyboard.press("f")
+    page.wait_for_url(re.compile(r"zoom=\d\d?(\.\d)?\b"))
+    for _ in range(2):
+        for kind in ("prompt", "end"):
+            expect(page.locator(f"#canvas .node.{kind}")).to_be_in_viewport(ratio=1)
+        assert in_viewport(page, "view.scrollWidth < 1.01 * view.clientWidth")
+        page.reload()
+
+
+def test_a_launch_passes_behind_the_heading_of_an_earlier_child(world, page, show):
+    parent = ClaudeSession(world.home).prompt("Check")
+    prompts = [f"Check {name} with" + " a" * 40 for name in "AB"]
+    launched = []
+    for prompt in prompts:
+        launched.append(launch(world, parent.bash(f"claude -p '{prompt}' &"), prompt))
+        parent.wait(3).result().say("Started.")
+    for child in launched:
+        child.wait(60).bash("make").result().answer("Fine.")
+    show()
+    first, second = children(world)
+    box = item(page, f"caption:{first.id}").locator(".prompt").bounding_box()
+    left, top, right, bottom = box["x"], box["y"], box["x"] + box["width"], box["y"] + 2 * box["height"]
+    crossing = [[x, y] for x, y in points(page, second) if left < x < right and top < y < bottom]
+    assert crossing
+    assert page.evaluate("all => all.every((at) => document.elementFromPoint(...at).closest('.caption'))", crossing)
 
 
 def test_children_merge_before_the_next_one_starts(world, page, show):

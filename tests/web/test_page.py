@@ -192,7 +192,7 @@ def test_a_long_run_costs_only_what_is_in_sight(world, page, show):
     session = long_session(world, 3_000, failing=range(0, 3_000, 5))
     session.status("busy")
     show(session.now)
-    page.keyboard.type("f")
+    page.keyboard.type("-" * 6)  # To 35%.
     page.keyboard.press("End")
     expect(selected(page)).to_contain_text("step 2999")
     assert page.locator("#canvas .node").count() < 100

@@ -13,7 +13,7 @@ from agentbar.clients.plain import enum_names
 from agentbar.clients.web import agents, arguments, views
 from agentbar.clients.web.edges import Edges
 from agentbar.clients.web.grid import ABOVE, BELOW, GUTTER, LANE, MARGIN, STEP_WIDTH, Grid, Item, rounded
-from agentbar.clients.web.shapes import element, group, pill, shape, state_class, wrap
+from agentbar.clients.web.shapes import element, group, pill, shape, state_class, text_width, wrap
 from agentbar.v1 import agentbar_pb2 as pb
 
 PAGE_COLUMNS = 10  # A graph with no more than these fits the window as it is.
@@ -80,10 +80,13 @@ def _band(grid: Grid, head: pb.GraphNode, first: int, last: int) -> Iterator[Ite
 
     width = min(right - left - 24, _CAPTION_WIDTH)
     name = wording.provider_name(run.provider) + (" sub-agent" if run.mode == pb.MODE_SUBAGENT else "")
-    prompt = (element("text", "prompt", line, y=0) for line in wrap(run.prompt, width, 13))
+    prompt = "".join(wrap(run.prompt, width, 13))
     facts = "".join(wrap(" · ".join((name, *views.brief_facts(run))), width, 11.8))
     byline = element("text", "byline", element("tspan", "name", facts[: len(name)]), facts[len(name) :], y=16)
-    caption = group(f"caption agent {classes}", left + 12, y - ABOVE + 20, *prompt, byline)
+    covered = round(max(text_width(prompt, 13), text_width(facts, 11.8)))
+    backing = element("rect", "backing", x=-4, y=-14, width=covered + 8, height=35)  # Edges pass behind it.
+    parts = backing, element("text", "prompt", prompt, y=0), byline
+    caption = group(f"caption agent {classes}", left + 12, y - ABOVE + 20, *parts)
     yield Item(id=f"caption:{head.id}", layer="captions", box=box, tree=caption, sticky=width + 24)
 
 

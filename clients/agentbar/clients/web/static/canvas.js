@@ -2,7 +2,7 @@
 
 import { byId, data, svg } from "./dom.js";
 
-const MIN_ZOOM = 0.35;
+const MIN_ZOOM = 0.35; // Unless it takes less to fit.
 const MAX_ZOOM = 2;
 const LEGIBLE_ZOOM = 0.79; // Labels are then 9 pixels high.
 const OVERSCAN = 300;
@@ -64,16 +64,16 @@ export class Canvas extends EventTarget {
       ? [left + point[0] / this.zoom, top + point[1] / this.zoom]
       : (selection?.at ?? [(left + right) / 2, (top + bottom) / 2]);
     const before = this.zoom;
-    this.zoom = Math.min(MAX_ZOOM, Math.max(MIN_ZOOM, zoom));
+    this.zoom = Math.min(MAX_ZOOM, Math.max(Math.min(MIN_ZOOM, this.#fitting()), zoom));
     this.#resize();
     this.scrollTo(x - ((x - left) * before) / this.zoom, y - ((y - top) * before) / this.zoom);
-    byId("zoom-level").textContent = `${Math.round(this.zoom * 100)}%`;
+    byId("zoom-level").textContent = `${Math.round(this.zoom * 100) || "<1"}%`;
     selection ? this.reveal(selection) : this.paint();
   }
 
   fit() {
-    const tallest = byId("stage").offsetHeight;
-    this.zoomTo(Math.min(1, (this.#viewport.offsetWidth - 1) / this.width, (tallest - 1) / this.height));
+    this.zoomTo(1); // The stage shrinks with the drawing, so give it its full height first.
+    this.zoomTo(Math.min(1, this.#fitting()));
   }
 
   /** The whole width if that is legible or nearly fits, and otherwise the beginning at actual size. */
@@ -107,6 +107,11 @@ export class Canvas extends EventTarget {
     for (const item of this.items.values()) if (isNear(item)) this.#show(item, sight[0]);
     this.#hadSelection = Boolean(this.#selectionInSight());
     this.dispatchEvent(new Event("moved"));
+  }
+
+  #fitting() {
+    const { offsetWidth, offsetHeight } = this.#viewport;
+    return offsetWidth ? Math.min((offsetWidth - 1) / this.width, (offsetHeight - 1) / this.height) : MIN_ZOOM;
   }
 
   #keepSelection() {
