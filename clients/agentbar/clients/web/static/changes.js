@@ -9,8 +9,8 @@ import { clock, diff, dotted, empty, plural } from "./parts.js";
 const CAVEAT = "Changes made by shell commands are not in the logs.";
 
 export class Changes {
-  #files = new Pane(byId("files"));
-  #diffs = new Pane(byId("diffs"));
+  #files = new Pane(byId("files"), "files");
+  #diffs = new Pane(byId("diffs"), "diffs");
   #source;
   #select;
 
@@ -32,7 +32,7 @@ export class Changes {
   #list(run, files) {
     const rows = files.map(({ path, name, folder, added, removed }) => {
       const open = () => {
-        address.set({ file: path });
+        if (path !== address.get("file")) address.set({ file: path, diffs: 0 });
         for (const other of rows) other.classList.toggle("marked", other === row);
         const load = () => this.#source.ask("diffs", { run, path });
         this.#diffs.show(`${run} ${path}`, load, (edits) => edits.map((edit) => this.#edit(edit)));

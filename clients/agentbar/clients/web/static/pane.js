@@ -1,5 +1,6 @@
 // A part of the page that shows an answer, and keeps it fresh.
 
+import { address } from "./address.js";
 import { buttonReleased, fill, h } from "./dom.js";
 
 const MIN_REST_MS = 250;
@@ -31,10 +32,14 @@ export const failure = (error) => h("p.callout.state-failed", error.message);
 
 export class Pane {
   #element;
+  #scrollName;
   #question = null;
 
-  constructor(element) {
-    this.#element = element;
+  /** With a `scrollName`, the address keeps the scroll position under that name. */
+  constructor(element, scrollName) {
+    [this.#element, this.#scrollName] = [element, scrollName];
+    const record = () => this.#question?.shown && address.set({ [scrollName]: Math.round(element.scrollTop) });
+    if (scrollName) element.addEventListener("scroll", record);
     onChange(() => this.refresh());
   }
 
@@ -75,7 +80,7 @@ export class Pane {
     const stops = () => [...element.querySelectorAll("a, button, select")];
     const [focused, top] = [element.querySelector(":focus"), element.scrollTop];
     const place = stops().indexOf(focused);
-    fill(element, content).scrollTop = isFirst ? 0 : top;
+    fill(element, content).scrollTop = isFirst ? Number(address.get(this.#scrollName)) : top;
     if (!focused) return;
     const successor = stops().find((stop) => focused.href && stop.href === focused.href) ?? stops()[place];
     successor?.focus({ preventScroll: true });
