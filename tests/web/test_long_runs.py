@@ -14,6 +14,13 @@ from tests.web.driving import (
     selected,
 )
 
+KIND_AT = """(track, [across, down]) => {
+    const { x, y, width, height } = track.getBoundingClientRect();
+    return document.elementFromPoint(x + across * width, y + down * height).getAttribute("class");
+}"""
+PRESS_AT_ONCE = """keys => keys.forEach((key) =>
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })))"""
+
 
 def test_folds_open_in_place_and_keys_lead_to_failures_and_words(world, page, show):
     long_session(world, 400, failing=(50, 180, 333)).edit("/work/shop/cart.py").answer("Done.")
@@ -46,6 +53,25 @@ def test_folds_open_in_place_and_keys_lead_to_failures_and_words(world, page, sh
         expect(selected(page)).to_contain_text(f"step {step}")
         expect_selection_in_sight(page)
     expect(page.locator("#find-count")).to_have_text("2 of 11")
+
+
+def test_an_error_shows_above_a_long_input(world, page, show):
+    session = ClaudeSession(world.home).prompt("Build").bash("make \\\n" + "  target \\\n" * 80)
+    session.result("No rule", error=True).answer("It fails.")
+    show()
+    page.keyboard.press("n")
+    expect(page.locator("#details .tool_result", has_text="No rule")).to_be_in_viewport(ratio=1)
+
+
+def test_home_and_end_reach_the_ends_of_a_list_of_many_pages(world, page, show):
+    long_session(world, 400).answer("Done.")
+    show()
+    page.locator("#steps .row", has_text="step 2").first.click()
+    expect(page.locator("#details")).to_contain_text("output 2")
+    for key, words, kind in (("End", "Completed", "end"), ("Home", "A long job", "prompt")):
+        page.keyboard.press(key)
+        expect(page.locator("#steps .row:focus", has_text=words)).to_be_in_viewport()
+        expect(page.locator(f"#canvas .{kind}.selected")).to_be_attached()
 
 
 def test_the_list_keeps_its_place_and_its_rows_select_their_nodes(world, page, show):
@@ -163,6 +189,48 @@ def test_the_timeline_and_the_changes_cover_the_chain(world, page, show):
     expect(page.locator("#diffs ins")).to_have_text(["+one", "+two"])
     page.click("#diffs .link")
     expect(selected(page)).to_contain_text("test_cart.py")
+
+
+def test_a_dense_timeline_stacks_the_colours_of_its_key(world, page, show):
+    long_session(world, 1_200).answer("Done.")
+    show()
+    page.keyboard.press("t")
+    expect(page.locator(".track path.time-tools")).to_be_visible()
+    for across in (0.2, 0.5, 0.8):
+        kinds = [page.locator(".track").evaluate(KIND_AT, [across, down]) for down in (0.2, 0.8)]
+        assert kinds == ["time-model", "time-tools"]
+
+
+def test_reload_keeps_the_changes_where_they_were_scrolled(world, page, show):
+    session = ClaudeSession(world.home).prompt("Write")
+    for number in range(40):
+        session.call("Write", file_path=f"/work/shop/{number:02}.py", content=f"line of {number}\n" * 90).result()
+    session.answer("Done.")
+    show()
+    page.keyboard.press("c")
+    page.locator(".file").last.click()
+    expect(page.locator("#diffs")).to_contain_text("line of 39")
+    page.locator("#diffs").evaluate("pane => pane.scrollTop = 150")
+    page.wait_for_url("**diffs=150*")
+    top = scroll_top(page, "#files")
+    page.reload()
+    expect(page.locator("#diffs")).to_contain_text("line of 39")
+    assert (scroll_top(page, "#files"), scroll_top(page, "#diffs")) == (top, 150)
+    expect(page.locator(".file.marked")).to_be_in_viewport()
+    page.locator(".file", has_text="38.py").click()
+    expect(page.locator("#diffs")).to_contain_text("line of 38")
+    assert scroll_top(page, "#diffs") == 0
+
+
+def test_quick_keys_step_through_prompts_that_have_yet_to_load(world, page, show):
+    session = ClaudeSession(world.home)
+    for prompt in ("One", "Two", "Three", "Four"):
+        session.prompt(prompt).answer("Ok")
+    show(session=session)
+    expect(page.locator("#session")).to_contain_text("Prompt 4 of 4")
+    page.evaluate(PRESS_AT_ONCE, list("[][["))
+    expect(page.locator("#summary h1")).to_have_text("Two")
+    expect(page.locator("#session")).to_contain_text("Prompt 2 of 4")
 
 
 def test_keys_step_through_a_sessions_prompts(world, page, show):

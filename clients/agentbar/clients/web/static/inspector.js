@@ -59,6 +59,9 @@ function rowsOf({ kind, events, first, last }) {
   return [events[0], ["thought", "message", "system_note"].includes(kind) ? events.at(-1) : events[0]];
 }
 
+/** A long input would push the error out of sight. */
+const failedFirst = (cards) => [...cards].sort((a, b) => b.failed - a.failed);
+
 const logGone = (run) => run.gone && h("p.callout", "Its log is gone. This is what AgentBar kept.");
 
 function step({ kind, title, detail, state, invocation, launches, cards, run }) {
@@ -68,7 +71,7 @@ function step({ kind, title, detail, state, invocation, launches, cards, run }) 
     state && stateNote(state),
     logGone(run),
     launches && h("p.callout", h("b", "No child found. "), launches[invocation]),
-    cards.map((card) => eventCard(card, title)),
+    failedFirst(cards).map((card) => eventCard(card, title)),
     !cards.length && [code(run.wait || detail), h("p.quiet", `Answer it in ${agentName(run.provider)}.`)],
   ];
 }
@@ -93,7 +96,7 @@ function edge({ title, confidence, evidence, ambiguous, failed, child, cards, ru
     h("p.callout", h("b", "Evidence: "), evidence),
     ambiguous && h("p.callout.state-waiting_input", "Another match fitted equally well. The earliest was taken."),
     logGone(run),
-    cards.map((card) => eventCard(card)),
+    failedFirst(cards).map((card) => eventCard(card)),
   ];
 }
 

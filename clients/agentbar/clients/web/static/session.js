@@ -6,6 +6,9 @@ import { Pane } from "./pane.js";
 
 const pane = new Pane(byId("session"));
 let shown = null;
+let pointAt = null;
+
+address.watch(() => pointAt?.(address.run)); // The next key may come before the request has loaded.
 
 export function showSession(source, request) {
   if (request?.id === shown) return;
@@ -16,15 +19,22 @@ export function showSession(source, request) {
 }
 
 function stepper(prompts, current) {
-  const place = prompts.findIndex(({ id }) => id === current);
+  const go = (place) => address.go(`#${prompts[place].id}`);
+  const options = prompts.map(({ id, label }, place) => new Option(`${place + 1}. ${label}`, id));
+  const menu = h("select", { ariaLabel: "The session’s prompts", onchange: () => go(menu.selectedIndex) }, options);
   const step = (name, offset, sign, key) => {
-    const [target, title] = [prompts[place + offset], `The session’s ${name} prompt (${key})`];
-    const onclick = () => address.go(`#${target.id}`);
-    return h("button", { id: `prompt-${name}`, title, ariaLabel: title, disabled: !target, onclick }, sign);
+    const [title, onclick] = [`The session’s ${name} prompt (${key})`, () => go(menu.selectedIndex + offset)];
+    return h("button", { id: `prompt-${name}`, title, ariaLabel: title, onclick }, sign);
   };
-  const option = ({ id, label }, number) => new Option(`${number + 1}. ${label}`, id, false, id === current);
-  const onchange = ({ target }) => address.go(`#${target.value}`);
-  const menu = h("select", { ariaLabel: "The session’s prompts", onchange }, prompts.map(option));
-  const label = h("label", `Prompt ${place + 1} of ${prompts.length} ▾`, menu);
-  return h("div.group", step("previous", -1, "‹", "["), label, step("next", 1, "›", "]"));
+  const [previous, count, next] = [step("previous", -1, "‹", "["), new Text(), step("next", 1, "›", "]")];
+  pointAt = (run) => {
+    const place = prompts.findIndex(({ id }) => id === run);
+    if (place < 0) return;
+    menu.selectedIndex = place;
+    count.data = `Prompt ${place + 1} of ${prompts.length} ▾`;
+    [previous.disabled, next.disabled] = [place === 0, place === prompts.length - 1];
+  };
+  pointAt(current);
+  pointAt(address.run);
+  return h("div.group", previous, h("label", count, menu), next);
 }

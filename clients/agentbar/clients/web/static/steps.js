@@ -17,7 +17,7 @@ export class StepList {
   #trouble = h("div");
   #source;
   #select;
-  #shown = null; // The run, its first and last page, and its rows by event.
+  #shown = null; // The run, its count of events, its first and last page, and its rows by event.
   #marked = NO_ROWS;
   refresh = coalesced(() => this.#element.offsetParent && this.#shown && this.#catchUp());
 
@@ -108,7 +108,8 @@ export class StepList {
     const above = anchor?.offsetTop - this.#element.scrollTop;
     for (const row of answer.rows) this.#put(row, page < shown.first ? anchor : null);
     [shown.first, shown.last] = [Math.min(shown.first, page), Math.max(shown.last, page)];
-    const left = answer.eventCount - (shown.last + 1) * data.pageEvents;
+    shown.eventCount = answer.eventCount;
+    const left = shown.eventCount - (shown.last + 1) * data.pageEvents;
     this.#earlier.hidden = !shown.first;
     fill(this.#later, `Show more (${left.toLocaleString()} events left)`).hidden = left <= 0;
     if (anchor?.isConnected) this.#element.scrollTop = anchor.offsetTop - above;
@@ -132,10 +133,14 @@ export class StepList {
     rows.set(row.index, { text, element });
   }
 
-  #move(event) {
-    const rows = [...this.#rows.children];
-    if (!(event.key in MOVES) || !rows.length) return;
+  async #move(event) {
+    if (!(event.key in MOVES) || !this.#shown) return;
     event.preventDefault();
+    const { run, eventCount } = this.#shown;
+    if (event.key === "Home" && !this.#earlier.hidden) await this.#leap(() => this.show(run, [0, 0]));
+    if (event.key === "End" && !this.#later.hidden) await this.#leap(() => this.showEnd(run, eventCount));
+    const rows = [...this.#rows.children];
+    if (run !== this.#shown?.run || !rows.length) return;
     const focused = rows.indexOf(document.activeElement);
     const place = MOVES[event.key](focused < 0 ? rows.indexOf(this.#rows.querySelector(".marked")) : focused);
     if (place < 0 && !this.#earlier.hidden) return this.#extend(-1);
@@ -143,5 +148,11 @@ export class StepList {
     const row = rows[Math.max(0, Math.min(rows.length - 1, place))];
     row.focus();
     row.click();
+  }
+
+  /** The list holds the focus while its rows are replaced, or the next key would move the graph. */
+  #leap(load) {
+    this.#element.focus();
+    return load();
   }
 }
