@@ -55,7 +55,8 @@ _CERTAIN = re.compile(
 # These are known by the name that they are given: variables, options and queries, then settings and headers.
 _ASSIGNED = re.compile(
     rf"(?:(?:{_NAME}|{_SHORT_NAME}|(?<=[A-Z]_)KEY|[?&](?:key|sig|signature))=|"
-    rf"(?:--[\w-]{{0,30}}|\bconfig(?:ure)? set \S{{0,100}}?){_NAME} |\bgh secret set \w{{1,100}} (?:-b|--body) ){_VALUE}"
+    rf"(?:--[\w-]{{0,30}}|\bconfig(?:ure)? set \S{{0,100}}?){_NAME} |"
+    rf"\bgh secret set \w{{1,100}} (?:-b|--body) ){_VALUE}"
 )
 _SET = re.compile(rf"(?:{_NAME}|{_SHORT_NAME}){_IS}{_VALUE}")
 # Names like STORAGE_KEY and TOKEN_URL mostly hold something else, so here the value must look random too.
@@ -66,7 +67,7 @@ _PLACEHOLDER = re.compile(
     r"(?:(?:\$\w+|\$?\{+[^{}]*\}+|%\w+%|%\(\w+\)s)[ :/-]?)+|\$\([a-z]+[ )].*|\$\{\w+:.*|<[^<>]*>|\[[A-Za-z_ ]*\]|\*+|"
     r"\d{1,5}|[A-Z]+_[A-Z_]+|(?i:true|false|none|null|undefined)"
 )
-_PATH = re.compile(r"(?![A-Za-z\d/]{40}$)(?:~|\.\.?|\$\w+|\$\{\w+\})?/[\w./-]*")  # But for an AWS secret key.
+_PATH = re.compile(r"(?![A-Za-z\d/]{40}$)(?:~|\.\.?|\$\w+|\$\{\w+\})?/[\w./-]*")  # Not an AWS secret key.
 _BETWEEN_STRINGS = re.compile(r"[,);]*\s.*")  # The quote before it closed a string.
 _CALL = re.compile(r"[!&*]?[A-Za-z_][\w.:?]*[(\[<].*")
 _EXPRESSION = re.compile(r"[$<{\[(*%=-].*|[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w*)+[^\w]*")
