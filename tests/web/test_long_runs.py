@@ -1,5 +1,7 @@
 """Reading a long run: folds, failures, find, the list of steps, the timeline and the changes."""
 
+from urllib.parse import quote
+
 from playwright.sync_api import expect
 
 from agentbar.clients.web.screen import as_lines, as_output
@@ -89,7 +91,8 @@ def test_the_list_keeps_its_place_and_its_rows_select_their_nodes(world, page, s
     assert scroll_top(page, "#steps") == top
     page.keyboard.press("ArrowDown")
     expect(page.locator("#details")).to_contain_text("output 96")
-    page.wait_for_url("**row=*")
+    step = quote(selected(page).get_attribute("id"))
+    page.wait_for_url(lambda url: "row=" in url and f"sel={step}" in url)  # The address is written a little later.
     page.reload()
     expect(page.locator("#steps .marked", has_text="step 96")).to_be_in_viewport()
 
