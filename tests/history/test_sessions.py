@@ -35,6 +35,7 @@ def test_a_session_sums_its_prompts_with_and_without_their_children(world, claud
     assert listed["with_children"]["run_count"] == 4
     assert {session["session_id"] for session in world.json("sessions", "--all")} == {"parent", helper.id}
     assert LINK in world.ctl("sessions").stdout
+    assert all(" shop " in row for row in world.ctl("runs").stdout.splitlines()[1:])
     world.env["COLUMNS"] = "80"
     assert "Claude Code · shop · fix/cart · 3 prompts · " in world.ctl("sessions").stdout
 

@@ -52,12 +52,13 @@ def provider_name(provider: str) -> str:
 
 
 def project_name(run: pb.Run) -> str:
-    return printable(PurePath(run.project).name or run.project)
+    """The repository's name, since a worktree's may be a number. An older daemon gives only the folder."""
+    folder = run.repository or run.project
+    return printable(PurePath(folder).name or folder)
 
 
 def place(run: pb.Run) -> str:
-    """The repository's name, or else the folder's, and the branch."""
-    return printable(":".join(filter(None, (PurePath(run.repository).name or project_name(run), run.branch))))
+    return printable(":".join(filter(None, (project_name(run), run.branch))))
 
 
 def topic(run: pb.Run) -> str:

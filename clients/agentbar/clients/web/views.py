@@ -3,7 +3,6 @@
 Log text is made printable here too: a mark that reverses text would also reverse the words beside it.
 """
 
-from pathlib import PurePath
 from typing import Any
 
 from agentbar.clients import money, wording
@@ -82,7 +81,7 @@ def request(summary: pb.RequestSummary) -> View:
         "live": summary.state in wording.LIVE_STATES,
         "waitingRun": summary.wait.run_id,
         "project": printable(root.project),
-        "folder": printable(PurePath(root.repository).name) or wording.project_name(root),
+        "folder": wording.project_name(root),
         "branch": printable(root.branch),
         "title": printable(root.title),
         "session": root.session_id,
