@@ -28,6 +28,7 @@ def launches(command):
         "nix-shell -p jq ripgrep --run '@'",
         "perl -e 'alarm shift; exec @ARGV' 60 @",
         "perl -MPOSIX -e 'alarm 60; exec { $ARGV[0] } @ARGV or die' -- @",
+        "nix --extra-experimental-features 'nix-command flakes' develop -c @",
         "arch -arm64 @",
         "arch -arch x86_64 -e A=1 @",
         "sandbox-exec -D A=1 -p '(version 1)' @",
@@ -45,6 +46,12 @@ def test_a_launch_through_another_program_is_the_same_launch(form):
     {
         '"$CODEX_BIN" exec --json -': "codex exec -",
         'timeout "$T" "${REAL_CLAUDE}" -p hi': "claude -p hi",
+        '"$CLAUDE_CODE_BIN" -p hi': "claude -p hi",
+        '"$codex_bin" exec hi': "codex exec hi",
+        ': "${AGENT:=claude}"; "$AGENT" -p hi': "claude -p hi",
+        """S=$(find ~ -name 'codex-companion*'); node "$S" task hi""": "codex-companion.mjs task hi",
+        "node /opt/claude-code/cli.js -p hi": "claude -p hi",
+        "perl -e 'my ($t, @c) = @ARGV; alarm $t; exec @c' 60 codex exec hi": "codex exec hi",
         "guard -- $GEMINI_CMD -p hi": "gemini -p hi",
         'B=$(type -ap codex | tail -1); "$B" exec hi': "codex exec hi",
         'if x; then B=/opt/claude; else B=~/bin/claude; fi; "$B" -p hi': "claude -p hi",
@@ -102,6 +109,9 @@ def test_an_unknown_options_text_is_not_the_prompt():
         "wezterm cli split-pane --right --percent 30 @": "",
         "echo '@' | wezterm cli send-text --pane-id 3 --no-paste": "",
         "zellij run --name job --cwd /a -- @": "/a",
+        "zellij run --floating @": "",
+        "tmux display-popup -d /a -w 80 -E '@'": "/a",
+        "tmux run-shell -b '@'": "",
         "zellij -s w action write-chars '@'": "",
         "kitty --directory /a @": "/a",
         "kitty --title job -e sh -c '@'": HERE,
@@ -160,3 +170,15 @@ def test_words_before_a_command_in_prose_make_no_mention():
 def test_files_whose_text_is_known_are_read(command):
     files = {f"{HERE}/review.sh": '#!/bin/sh\ncodex exec "$(cat "$1")"', f"{HERE}/task.md": "fix it\n"}
     assert detector.launches(command, HERE, files) == launches("codex exec 'fix it'")
+
+
+@pytest.mark.parametrize(
+    "script", ['do shell script "claude -p hi"', 'Application("Terminal").doScript("claude -p hi")']
+)
+def test_osascript_runs_shell_text(script):
+    assert [(launch.target, launch.prompts) for launch in launches(f"osascript -e '{script}'")] == [("claude", ("hi",))]
+
+
+@pytest.mark.parametrize("program", ["notify-send", "pytest -k", "aws ecs execute-command"])
+def test_programs_whose_arguments_are_no_command_here(program):
+    assert launches(f'{program} -- claude -p "is done now"') == []

@@ -20,6 +20,7 @@ class Detector:
     ) -> None:
         """`wrappers` run the command in their arguments; `launchers` maps a user's commands to the agent they start."""
         self._programs = Programs(known, wrappers, launchers or {})
+        self.agents = frozenset(launcher.target for launcher in known)
         self._mcp_tools = {tool: launcher.target for launcher in known for tool in launcher.mcp_tools}
 
     def names_agent(self, text: str) -> bool:
@@ -35,6 +36,13 @@ class Detector:
             return []
         scope = Scope(resolve("", directory), files=dict(files or {}))
         return find_launches(command, scope, self._programs, Budget())
+
+    def written(self, command: str, directory: str) -> dict[str, str]:
+        """The text of each file that a shell command fills with something that names an agent, by its path."""
+        scope = Scope(resolve("", directory))
+        if self._programs.named_in(command):
+            find_launches(command, scope, self._programs, Budget())
+        return {path: text for path, text in scope.files.items() if self._programs.named_in(text)}
 
     def mentions(self, text: str, directory: str) -> list[tuple[str, Launch]]:
         """The well-formed launch commands with a quoted prompt in an assistant's text, each with its launch."""

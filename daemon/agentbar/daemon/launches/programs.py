@@ -13,7 +13,7 @@ RUNNERS = WRAPPERS | TERMINALS
 
 _VERSION = re.compile(r"(?<=\w)@[^/@]*\Z")
 _ENTRY_FILE = re.compile(r"(@[\w-]+/[\w-]+)/(?:(?:bin|bundle|dist)/[\w-]+|cli[\w-]*|index)\.[cm]?js\Z")
-_PATH_SUFFIX = "(?:_(?:BIN|BINARY|CLI|CMD|COMMAND|EXE|EXECUTABLE|PATH|SCRIPT))?"
+_PATH_SUFFIX = "(?:_CODE)?_(?:BIN|BINARY|CLI|CMD|COMMAND|EXE|EXECPATH|EXECUTABLE|PATH|SCRIPT)"
 
 
 def _own_name(command: str) -> str:
@@ -31,7 +31,10 @@ class Programs:
         scripts = {variable: name for variable, name in self._by_variable.items() if "." in name}
         self._by_variable |= {variable.rpartition("_")[2]: name for variable, name in scripts.items()}  # $COMPANION
         stems = "|".join(sorted(filter(str.isidentifier, self._by_variable), key=len, reverse=True)) or "(?!)"
-        self._variable = re.compile(rf"\$\{{?(?:[A-Z]+_)?({stems}){_PATH_SUFFIX}(?![\w/]|\}}/)")
+        # In lower case only with a suffix, since `$ask_claude` is as likely a text.
+        self._variable = re.compile(
+            rf"\$\{{?(?:(?:[A-Z]+_)?({stems})|(?i:(?:[A-Z]+_)?({stems}){_PATH_SUFFIX}))(?![\w/]|\}}/)", re.ASCII
+        )
         for command, target in launchers.items():
             if name := _own_name(command):
                 self.launchers.setdefault(name, Launcher(target, (name,), Grammar(), quoted_prompt=True))
@@ -54,7 +57,8 @@ class Programs:
         """The agent's program that shell text of unknown value names, as `$(which codex)` and `$CODEX_BIN` do."""
         if names := self._distinct.findall(source):
             return " ".join(names[-1].split())
-        return self._by_variable[variable[1]] if (variable := self._variable.search(source)) else ""
+        variable = self._variable.search(source)
+        return self._by_variable[variable[1] or variable[2].upper()] if variable else ""
 
     def split(self, words: list[str]) -> tuple[str, list[str]]:
         """A command's name, without directory or version, and its arguments. A name may have two words: `uv run`."""
@@ -63,6 +67,8 @@ class Programs:
             return f"{name} {words[1]}", words[2:]
         if name in self._known or "/" not in name:
             return name, words[1:]
+        if (in_folder := "/".join(name.split("/")[-2:])) in self._known:
+            return in_folder, words[1:]
         entry = _ENTRY_FILE.search(name)
         if entry and entry[1] in self._known:
             return entry[1], words[1:]

@@ -5,7 +5,7 @@ from agentbar.daemon.launches.options import Grammar
 
 _CLAUDE = Launcher(
     "claude",
-    ("claude", "@anthropic-ai/claude-code", "ccr code", "@musistudio/claude-code-router code"),
+    ("claude", "@anthropic-ai/claude-code", "claude-code/cli.js", "ccr code", "@musistudio/claude-code-router code"),
     Grammar(
         valued="--advisor --agent --agent-color --agent-id --agent-name --agent-type --agents "
         "--append-subagent-system-prompt --append-subagent-system-prompt-file --append-system-prompt "

@@ -35,7 +35,7 @@ _CODEX = Launcher(
 
 _CODEX_PLUGIN = Launcher(
     "codex",
-    ("codex-companion.mjs",),
+    ("codex-companion", "codex-companion.mjs"),
     Grammar(
         valued="--base -C --cwd --effort -m --model --prompt-file --scope",
         switches="--background --fresh --json --resume --resume-last --wait --write",

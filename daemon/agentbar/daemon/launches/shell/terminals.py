@@ -10,14 +10,21 @@ from agentbar.daemon.launches.shell.wrappers import Inner, Unwrap, shell
 from agentbar.daemon.model import WILDCARD
 
 _TMUX = Grammar("-c -f -L -S -T")
-_TMUX_WINDOW = Grammar("-c -e -F -l -n -p -s -t -x -y")
 _TMUX_KEYS = Grammar("-c -N -t")
-_TMUX_STARTS = re.compile(r"new|new-session|new-window|neww|split-window|splitw|respawn-(?:pane|window)|respawn[pw]")
+_TMUX_WINDOW = Grammar("-c -e -F -l -n -p -s -t -x -y"), "-c"
+_TMUX_STARTS = {  # Each with its options, and the one among them that gives the directory.
+    **dict.fromkeys(("new", "new-session", "new-window", "neww", "split-window", "splitw"), _TMUX_WINDOW),
+    **dict.fromkeys(("respawn-pane", "respawn-window", "respawnp", "respawnw"), _TMUX_WINDOW),
+    **dict.fromkeys(("display-popup", "popup"), (Grammar("-b -c -d -e -h -s -S -t -T -w -x -y"), "-d")),
+    **dict.fromkeys(("run-shell", "run"), (Grammar("-c -d -t"), "-c")),
+}
 _KEYS = {"Enter": "\n", "ENTER": "\n", "C-m": "\n", "C-j": "\n", "Space": " ", "C-c": "\n", "C-u": "\n"}
 _SCREEN = Grammar("-c -e -h -p -S -s -T -t")
 _RETURN = re.compile(r"\\[nr]|\^M|\r")
 _SENT_TEXT = Grammar("-m -p -t --match --match-tab --pane-id --to")
-_APPLESCRIPT_TYPES = re.compile(r'\b(?:do script|write text|input text|keystroke|command)\s+("(?:[^"\\]|\\.)*+".*)')
+_APPLESCRIPT_TYPES = re.compile(
+    r'\b(?:(?:do (?:shell )?script|write text|input text|keystroke|command)\s+|doScript\()("(?:[^"\\]|\\.)*+".*)'
+)
 _APPLESCRIPT_TERM = re.compile(r'"((?:[^"\\]|\\.)*+)"|&\s*+[^"&]+')
 
 
@@ -59,9 +66,10 @@ def _tmux(arguments: list[str], _stdin: str) -> Iterator[Inner]:
         command, *rest = group
         if command in ("send", "send-keys"):
             yield _typed("".join(_KEYS.get(key, key) for key in _TMUX_KEYS.leading(rest)[1]))
-        elif _TMUX_STARTS.fullmatch(command):
-            options, words = _TMUX_WINDOW.leading(rest)
-            directory = options.get("-c", WILDCARD).replace("#", WILDCARD)  # A format, such as #{pane_current_path}.
+        elif command in _TMUX_STARTS:
+            grammar, where = _TMUX_STARTS[command]
+            options, words = grammar.leading(rest)
+            directory = options.get(where, WILDCARD).replace("#", WILDCARD)  # A format, such as #{pane_current_path}.
             yield Inner(shell(words[0]) if len(words) == 1 else words, directory, detached=True)
 
 
@@ -96,6 +104,8 @@ def _zellij(arguments: list[str], _stdin: str) -> Iterator[Inner]:
         yield _sent(typed[1:])
     elif "--" in arguments:
         yield from _PANE([*_from(arguments[: arguments.index("--")], "--cwd")[:2], *_from(arguments, "--")])
+    elif command := _from(arguments, "run")[1:]:
+        yield from _PANE(command)
 
 
 def _open(arguments: list[str], _stdin: str) -> Iterator[Inner]:

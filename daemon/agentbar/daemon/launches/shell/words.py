@@ -17,7 +17,7 @@ _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8
 _C_CHARACTERS = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 _LONE_EXPANSION = re.compile(r'\s*"?(?:\$\{?(\w++)(?:[^\s}]*+\})?|\$\(.*\))"?')
 _PARAMETER = re.compile(
-    r"\$\{?(?P<name>\w+|[@*])(?:\[(?P<all>[@*])\]|:(?P<start>[1-9])|:?[-=](?P<default>[^{}]*)|:?\?[^{}]*)?\}?"
+    r"\$\{?(?P<name>\w+|[@*])(?:\[(?P<all>[@*])\]|:(?P<start>[1-9])|:?(?:-|(?P<assigns>=))(?P<default>[^{}]*)|:?\?[^{}]*)?\}?"
 )
 
 
@@ -100,5 +100,7 @@ class Expander:
         value = values[0] if values else ""
         # In `${CODEX_BIN:-codex}` the variable, if set, names the same agent.
         if default and (not value or (value == WILDCARD and self.is_agent(default))):
-            return WILDCARD if re.search(r"""[$`'"\\~]""", default) else default
+            value = WILDCARD if re.search(r"""[$`'"\\~]""", default) else default
+            if match["assigns"]:
+                self.scope.variables[name] = [value]
         return value

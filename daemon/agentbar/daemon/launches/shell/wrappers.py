@@ -58,7 +58,7 @@ _PARALLEL = Grammar(
 )
 _PARALLEL_PLACEHOLDER = re.compile(r"\{[\d./#%]*\}")
 _PERL = Grammar("-e -E -I -M -m")
-_RUNS_ARGUMENTS = re.compile(r"\b(?:exec|system)\b[^;]{0,40}@ARGV")
+_RUNS_ARGUMENTS = re.compile(r"\b(?:exec|system)\b[^;]{0,40}@\w")
 
 
 def _xargs(arguments: list[str], _stdin: str) -> Iterator[Inner]:
@@ -111,8 +111,9 @@ def _perl(arguments: list[str], _stdin: str) -> Iterator[Inner]:
     """`perl -e 'alarm shift; exec @ARGV' 60 COMMAND` stands in for `timeout`, which macOS lacks."""
     options, words = _PERL.leading(arguments)
     script = options.get(given(options, "-e -E"), "")
-    if _RUNS_ARGUMENTS.search(script):
-        yield Inner(words[len(re.findall(r"\bshift\b", script)) :], detached="setsid" in script)
+    if "@ARGV" in script and _RUNS_ARGUMENTS.search(script):
+        command = dropwhile(str.isdigit, words[len(re.findall(r"\bshift\b", script)) :])
+        yield Inner(list(command), detached="setsid" in script)
     elif not script:
         yield Inner(words)
 
@@ -169,7 +170,6 @@ WRAPPERS: dict[str, Unwrap] = {
     **dict.fromkeys(("node", "bun", "bun run"), Wrapper("-r --require --import", inert="-c -e -p --check --eval")),
     **dict.fromkeys(("dotenv", "dotenvx run", "doppler run", "op run"), _SECRETS),
     **dict.fromkeys(("mise exec", "mise x", "aws-vault exec", "devbox run", "infisical run"), _after("--")),
-    **dict.fromkeys(("nix develop", "nix shell"), _after("-c", "--command")),
     **dict.fromkeys(("concurrently", "hyperfine"), _each_a_script),
     **dict.fromkeys(("proxychains", "proxychains4"), Wrapper("-f")),
     **dict.fromkeys(("asdf exec", "bundle exec", "corepack", "firejail", "pixi run", "rlwrap", "torsocks"), _PLAIN),
@@ -185,6 +185,7 @@ WRAPPERS: dict[str, Unwrap] = {
     "flock": Wrapper("-E -w --timeout --wait", operands=1, script="-c --command"),
     "ionice": Wrapper("-c -n --class --classdata"),
     "nice": Wrapper("-n --adjustment"),
+    "nix": _after("-c", "--command"),
     "nix run": _nix_run,
     "nix-shell": _script_in("--command --run"),
     "ollama launch": _ollama,
