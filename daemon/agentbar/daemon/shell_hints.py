@@ -3,14 +3,19 @@
 import posixpath
 import re
 
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_BANNER = re.compile(rf'(?:session id: |_id\\*": ?\\*")({_UUID})')
-_LABELS = ("session", "thread")
-_DETACHES = re.compile(r"&(?<![&>|]&)[ \t]*(?:$|[\n)]|disown|echo|sleep)")
+_UUID_REST = re.compile(r"-(?<=[0-9a-f]{8}-)(?:[0-9a-f]{4}-){3}[0-9a-f]{12}")  # A literal start is sought quickly.
+_BANNER = re.compile(r'(?:(?:session|thread)[ _]?id\\*"?: ?\\*"?|thread ready \(|(?:codex |--)resume[ =])\Z', re.I)
+_DETACHES = re.compile(
+    r"""&(?<![&>|]&)(?:[ \t]*(?:$|[\n)]|\w+=\$!|(?:disown|done|echo|jobs|sleep)\b)|(?<= &)['"]|(?<=>&\d &)\s)"""
+)
+_NEW_PANE = re.compile(r"tmux(?: -\w(?: \S+)?){0,3} (?:new|split|respawn)")
 _WAITS = re.compile(r"\bwait\b")
 _KEYS = re.compile(r"tmux\b.*\b(?:send|paste-buffer)|screen\b.*\bstuff\b|\bsend-text\b|\bwrite-chars\b|\bwrite text\b")
-_REDIRECT = re.compile(r"""(?:>|tee(?: -a)? |-o |--output\S*[ =])\s*["']?([\w./~${}*-]+)""")
-_NAMED_FILE = re.compile(r"(?:to|in|at|>|:) ([\w./~-]+\.(?:md|txt|log|out|output|jsonl?))\b")
+_REDIRECT = re.compile(r"""(?:>|tee(?: -a)? |-o |--out(?:put|file|-file)?(?:-[\w-]+)?[ =])\s*["']?([\w./~${}*-]+)""")
+_NAMED_FILE = re.compile(r"(?:to|in|at|>|:|[Ss]aved|[Ww]rote) ([\w./~-]+\.(?:md|txt|log|out|output|jsonl?))\b")
+_ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([\w./~${}*-]+)(?![^\s"';&])""")
+_SDK = r"(?<![a-z]){}(?:[-_](?:agent|ai|cli|code))?[-_/]sdk"
+_HEADLESS = r"""(?<![\w.-]){}(?:-agent)?["'\s,\[]+(?:exec|run|-p|--print|--prompt)(?![\w-])"""
 _RESULT_SUFFIX = re.compile(r"\.(?:md|txt|log|out|json)")  # Far quicker to rule out.
 _VARIABLE = re.compile(r"\$\{?\w+\}?|\{\}")
 _CD = re.compile(r"""\s*\(?cd ["']?([\w./ -]+?)["']? *(?:&&|;|\n)""")
@@ -18,33 +23,42 @@ _CD = re.compile(r"""\s*\(?cd ["']?([\w./ -]+?)["']? *(?:&&|;|\n)""")
 
 def announced_sessions(output: str) -> set[str]:
     """The ids that agents print as they start."""
-    return {
-        found[1]
-        for found in _BANNER.finditer(output)
-        if found[0].startswith(_LABELS) or output.endswith(_LABELS, 0, found.start())
-    }
+    ids = ((found.start() - 8, found.end()) for found in _UUID_REST.finditer(output))
+    return {output[start:end] for start, end in ids if _BANNER.search(output, max(start - 30, 0), start)}
+
+
+def uses_sdk(code: str, agent: str) -> bool:
+    return "sdk" in code and agent in code and bool(re.search(_SDK.format(agent), code))
+
+
+def starts_agent(code: str, agent: str) -> bool:
+    """In any language, it has the agent's SDK or the first words of its headless command."""
+    return uses_sdk(code, agent) or (agent in code and bool(re.search(_HEADLESS.format(agent), code)))
 
 
 def detaches(command: str) -> bool:
     """Its work may go on after it has returned."""
     if "&" in command and _DETACHES.search(command) and not _WAITS.search(command):
         return True
-    return "setsid" in command or "tmux new" in command or "screen -d" in command
+    return "setsid" in command or "screen -d" in command or ("tmux" in command and bool(_NEW_PANE.search(command)))
 
 
 def types_keys(command: str) -> bool:
     """It types into a terminal, where an agent may be open."""
     return ("send" in command or "paste-" in command or "stuff" in command or "write" in command) and bool(
-        _KEYS.search(command)
+        _KEYS.search(command.replace("\\\n", " "))
     )
 
 
 def files_written(command: str) -> list[str]:
     """The names, without their folders, of the files that output goes to. `*` stands for what is not known."""
-    if not (">" in command or "tee " in command or " -o " in command or "--output" in command):
+    if not (">" in command or "tee " in command or " -o " in command or "--out" in command):
         return []
-    paths = (path for path in _REDIRECT.findall(command) if not path.startswith("/dev/"))
-    names = (_VARIABLE.sub("*", posixpath.basename(path)) for path in paths)
+    paths = _REDIRECT.findall(command)
+    if "$" in command and any(path.startswith("$") for path in paths):
+        values = dict(_ASSIGNMENT.findall(command))
+        paths = [values.get(path.strip("${}"), path) if path.startswith("$") else path for path in paths]
+    names = (_VARIABLE.sub("*", posixpath.basename(path)) for path in paths if not path.startswith("/dev/"))
     return [name for name in names if len(name.strip("*.")) > 2]
 
 

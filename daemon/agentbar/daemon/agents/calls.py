@@ -40,8 +40,10 @@ REMEMBERED = 8  # Of sinks, and of hooks.
 READS_AFTER_SCRIPT = 2
 LONGEST_HEREDOC = 50_000
 MAX_AWAITED = 50
+CROWD = 16  # Of one script at work in the background. Each would be held against the children of all.
+HEAD_START_MS = 10_000  # Even in a crowd, a script has this long to start its own.
 
-_READS = re.compile(r"(?:^|[;&|\n] *|do )(?:cat|tail|head|sed|nl|jq|grep) ")
+_READS = re.compile(r"(?:^|[;&|\n] *|do )(?:cat|tail|head|sed|nl|jq|grep|rg|python3? -m json.tool) ")
 _RUNS_SCRIPT = re.compile(r"(?:^|[;&\n] *|nohup )(?:(?:bash|sh|python3?|node) [\w./-]+\.\w+|\./\w|\w+/[\w/-]+\.sh)")
 _WORD = re.compile(r"[\w*?.-]+")
 
@@ -100,10 +102,10 @@ class CallRecorder:
         if call and call.launches:
             self.batch.updates.append(CallUpdate(call.number, child=child))
 
-    def pending(self, call_id: str) -> None:
-        """An open call may await approval, and the log will say when it has `started`. Say so before its command."""
+    def pending(self, call_id: str, *, certain: bool) -> None:
+        """An open call may await approval, or is `certain` to until it has `started`. Say so before its command."""
         if call := self.memory.calls.get(call_id):
-            call.hold = 1 + self.memory.marks_starts
+            call.hold = 1 + certain
 
     def started(self, at: int, call_id: str) -> None:
         """The log shows when an open call began its work, after any wait for approval."""
@@ -149,7 +151,7 @@ class CallRecorder:
                 if whole:
                     known.learn(call.run_id, path, added, self._detector)
                 else:
-                    known.amend(call.run_id, path, added)
+                    known.amend(call.run_id, path, added, self._detector)
 
     def _answered(
         self,
@@ -170,11 +172,19 @@ class CallRecorder:
                 self.memory.known.files.pop(path, None)
         if continues and call.launches and not call.returned:
             self.batch.updates.append(CallUpdate(call.number, returned_at=at))
+        elif continues and asked and call.searched:
+            self._join_crowd(call, asked.summary + asked.digest)
         call.returned = True
         refused = failed and call.hold > 1
         if call.searched and not refused and (output := self._report(call, call_id, at, text, not continues)) and asked:
             self._expect_reads(call, output, asked.summary, text)
         call.searched = call.searched and continues
+
+    def _join_crowd(self, call: Call, command: str) -> None:
+        call.shape = crc32(command.encode(errors="replace")) | 1
+        twins = [other for other in self.memory.calls.values() if other.shape == call.shape and not other.closes]
+        if len(twins) > CROWD:
+            twins[0].closes = max(call.at, twins[0].at + HEAD_START_MS)
 
     def _closed(self, call: Call, call_id: str, at: int, failed: bool) -> None:
         if call.launches:
@@ -212,7 +222,7 @@ class CallRecorder:
 
     def _note_setting(self, call: Call, text: str, place: str, used: dict[str, known_files.KnownFile]) -> None:
         """What the command does besides launching: where it goes, and which files it uses and writes."""
-        known = self.memory.known
+        known, start = self.memory.known, place
         if moved := shell_hints.first_move(text):
             place = posixpath.normpath(posixpath.join(place, moved))
         types, detaches = shell_hints.types_keys(text), shell_hints.detaches(text)
@@ -226,9 +236,12 @@ class CallRecorder:
             harmless = file.cue not in text or call.launches or _READS.match(text)
             if file.cue in sinks or (file.kind is Kind.PROMPT and not harmless):
                 del known.files[path]  # The command may change it.
+        if sinks and len(text) < LONGEST_HEREDOC:
+            for path, content in known_files.echoed(text, start, self._detector):
+                known.learn(call.run_id, path, content, self._detector)
         if "<<" in text and len(text) < LONGEST_HEREDOC:
             for path, content in known_files.heredocs(text):
-                known.learn(call.run_id, posixpath.normpath(posixpath.join(place, path)), content, self._detector)
+                known.learn(call.run_id, known_files.locate(place, path), content, self._detector)
 
     def _report(self, call: Call, call_id: str, at: int, text: str, ended: bool) -> Output | None:
         """Gives the output unless the call cannot have run an agent, though it may be too early to search it."""
@@ -242,7 +255,7 @@ class CallRecorder:
             until = call.at + LINGER_MS  # It tells against a run that starts just after the call.
         output = Output(
             *(call.draft, call.event_index, self.offset, len(text), call.at, at, call_id, call.offset),
-            *(until, at if ended else 0, setting),
+            *(min(until, call.closes or until), at if ended else 0, setting),
         )
         if (slow and (text or ended)) or until > at or (call.launches and text):
             self.batch.outputs.append(output)
@@ -259,9 +272,9 @@ class CallRecorder:
     def _read(self, call: Call, call_id: str, at: int, text: str, request: str) -> None:
         """A call has read files, which may hold a script or the output of an earlier call."""
         memory = self.memory
-        if (path := known_files.printed_script(request)) and not request.startswith("grep"):
+        if (path := known_files.printed_script(request, text)) and not request.startswith(("grep", "rg")):
             place = (call.setting and call.setting.directory) or self.session.directory
-            path, head = posixpath.normpath(posixpath.join(place, path)), text[: known_files.SCRIPT_LENGTH + 1]
+            path, head = known_files.locate(place, path), text[: known_files.SCRIPT_LENGTH + 1]
             if known_files.may_launch(head, self._detector):
                 memory.known.learn(call.run_id, path, known_files.without_line_numbers(head), self._detector)
         if not memory.sinks:

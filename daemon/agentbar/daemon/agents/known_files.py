@@ -8,14 +8,22 @@ from msgspec import Struct, field
 
 from agentbar.daemon.launches.detect import Detector
 from agentbar.daemon.model import WILDCARD
+from agentbar.daemon.shell_hints import uses_sdk
 from agentbar.daemon.text import abridge
 
 MAX_SCRIPTS = 4
 MAX_PROMPTS = 12
+MAX_TASKS = 16
 SCRIPT_LENGTH = 8_000
 OPENING_LENGTH = 60  # Of a prompt: enough to tell it from others, and no more than a preview shows.
 
-_RUNNERS = {"Makefile": "make", "justfile": "just", "package.json": "run "}
+_RECIPE = re.compile(r"^@?([\w-]++)[^\n:]*+:(?!=)(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_JSON_PAIR = re.compile(r'"([\w:.-]+)": *"((?:[^"\\]|\\.)*+)"')
+_RUNNERS = {  # The programs that run a file's tasks, and how it lists them.
+    "Makefile": ("g?make", _RECIPE),
+    "justfile": ("just", _RECIPE),
+    "package.json": ("p?npm|yarn|bun", _JSON_PAIR),
+}
 _SHELL = ("", ".sh", ".bash", ".zsh")
 _PROGRAMS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 _PROSE = (".md", ".txt", ".prompt")
@@ -23,12 +31,14 @@ _LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: |\| )", re.MULTILINE)
 _PRINTED = re.compile(
     r"(?<![\w./~-])[\w./~-]*(?:\.(?:sh|bash|zsh|py|[cm]?js|ts|rb)|Makefile|justfile|package\.json)(?![\w.])"
 )
+_OPERAND = re.compile(r"(?:^(?=/)|\b(?:cat|head|nl|sed)(?: -\w+| \d+| '[^']*')* )([\w./~][\w./~-]*)")
 _HEREDOC = re.compile(
     r"""^(?P<line>[^\n]*?\b(?:cat|tee)\b[^\n<]*<<-?[ \t]*['"]?(?P<end>\w+)['"]?[^\n]*)\n"""
     r"""(?P<text>.*?)^[ \t]*(?P=end)$""",
     re.DOTALL | re.MULTILINE,
 )
-_TARGET = re.compile(r"""(?:(?<![>\d])>|\btee)[ \t]*["']?([\w./][\w./-]*)""")
+_TARGET = re.compile(r"""(?:(?<![>\d])>|\btee)[ \t]*["']?([\w./~$][\w./${}-]*)""")
+_UNKNOWN_FOLDER = re.compile(r"^~|\$\{?\w+\}?")
 _EXPANSION = re.compile(r"[$`\\]")
 
 
@@ -40,9 +50,16 @@ class Kind(IntEnum):
 
 class KnownFile(Struct, array_like=True, gc=False):
     run_id: str
-    cue: str  # A command that uses it has this word.
+    cue: str  # Its name.
     kind: Kind
     text: str
+    tasks: tuple[str, ...] = ()  # Of a task runner's file, those that name an agent.
+
+    def is_used_by(self, command: str) -> bool:
+        if not self.tasks:
+            return self.cue in command and _has_word(command, r"(?<![\w.-])", self.cue)
+        runner = rf"\b(?:{_RUNNERS[self.cue][0]})(?: [^;&|\n]{{0,200}})? "
+        return any(task in command and _has_word(command, runner, task) for task in self.tasks)
 
 
 class KnownFiles(Struct, omit_defaults=True):
@@ -61,16 +78,18 @@ class KnownFiles(Struct, omit_defaults=True):
         elif is_known_kind(path) and may_launch(text, detector):
             whole = len(text) <= SCRIPT_LENGTH
             kind = Kind.SHELL if whole and suffix in _SHELL and name not in _RUNNERS else Kind.CODE
-            self._keep(path, KnownFile(run_id, _RUNNERS.get(name, name), kind, text if whole else abridge(text)))
+            if (tasks := _tasks(name, text, detector)) or name not in _RUNNERS:
+                self._keep(path, KnownFile(run_id, name, kind, text if whole else abridge(text), tasks))
 
-    def amend(self, run_id: str, path: str, added: str) -> None:
+    def amend(self, run_id: str, path: str, added: str, detector: Detector) -> None:
         """After an edit a script can no longer be followed, but its strings still tell."""
         if (file := self.files.pop(path, None)) and file.kind is not Kind.PROMPT:
-            self.files[path] = KnownFile(run_id, file.cue, Kind.CODE, (file.text + added)[-SCRIPT_LENGTH:])
+            tasks = (file.tasks + _tasks(file.cue, added, detector))[-MAX_TASKS:]
+            self.files[path] = KnownFile(run_id, file.cue, Kind.CODE, (file.text + added)[-SCRIPT_LENGTH:], tasks)
 
     def used_by(self, command: str) -> dict[str, KnownFile]:
         """Also the prompts that its scripts use."""
-        used = {path: file for path, file in self.files.items() if file.cue in command}
+        used = {path: file for path, file in self.files.items() if file.is_used_by(command)}
         for script in [file.text for file in used.values() if file.kind is not Kind.PROMPT]:
             used |= {path: file for path, file in self.files.items() if file.kind is Kind.PROMPT and file.cue in script}
         return used
@@ -88,7 +107,13 @@ def is_known_kind(path: str) -> bool:
 
 
 def may_launch(script: str, detector: Detector) -> bool:
-    return "_sdk" in script or "-sdk" in script or detector.names_agent(script)
+    return detector.names_agent(script) or ("sdk" in script and any(uses_sdk(script, name) for name in detector.agents))
+
+
+def locate(directory: str, path: str) -> str:
+    """As the detector will ask for it: with WILDCARD for a folder that only the shell knows."""
+    path = _UNKNOWN_FOLDER.sub(WILDCARD, path)
+    return posixpath.normpath(path if path.startswith(WILDCARD) else posixpath.join(directory, path))
 
 
 def as_source(files: dict[str, KnownFile]) -> str:
@@ -102,11 +127,28 @@ def heredocs(command: str) -> list[tuple[str, str]]:
     return [(target[1], text) for target, text in found if target]
 
 
-def printed_script(call: str) -> str:
-    """The path of the one script that a reading call names, if any."""
-    paths = _PRINTED.findall(call)
-    return str(paths[0]) if len(paths) == 1 else ""
+def echoed(command: str, directory: str, detector: Detector) -> list[tuple[str, str]]:
+    """Likewise of each script that it writes with `echo` or `printf`."""
+    if not (("' >" in command or '" >' in command) and ("echo " in command or "printf " in command)):
+        return []
+    return [(path, text) for path, text in detector.written(command, directory).items() if not path.endswith(_PROSE)]
+
+
+def printed_script(call: str, output: str) -> str:
+    """The path of the one script that a reading call names, if any. One with no suffix shows by its first line."""
+    paths = set(_PRINTED.findall(call) or ("#!/" in output[:16] and _OPERAND.findall(call)) or ())
+    return str(paths.pop()) if len(paths) == 1 else ""
 
 
 def without_line_numbers(text: str) -> str:
     return _LINE_NUMBER.sub("", text)
+
+
+def _tasks(name: str, text: str, detector: Detector) -> tuple[str, ...]:
+    """A recipe is read in lower case, for `$(CODEX)`."""
+    recipes = _RUNNERS[name][1].findall(text) if name in _RUNNERS else []
+    return tuple(task for task, recipe in recipes if detector.names_agent(recipe.lower()))[:MAX_TASKS]
+
+
+def _has_word(command: str, before: str, word: str) -> bool:
+    return bool(re.search(rf"{before}{re.escape(word)}(?![\w-]|[:.]\w)", command))

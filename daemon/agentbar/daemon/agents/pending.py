@@ -36,6 +36,8 @@ class Call(Struct, array_like=True, gc=False):
     returned: bool = False
     setting: Setting | None = None
     sinks: tuple[str, ...] = ()  # The names of the files that its output goes to.
+    shape: int = 0  # A digest of its command, if it works in the background and shows no launch.
+    closes: int = 0  # No later run is sought in its output, because a crowd of the same command has followed it.
 
 
 class CallUpdate(Struct):

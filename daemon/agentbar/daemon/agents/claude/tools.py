@@ -132,7 +132,7 @@ class Tools(Struct, omit_defaults=True):
     def _shell(self, block: Block, command: str, directory: str, at: int, out: Recorder) -> None:
         out.call(at, block.id, block.name, command, _SHELL, self._gate(block.id, out))
         if self.marks_starts and block.id not in self.started_early:  # An SDK's host can ask in a headless run too.
-            out.pending(block.id)
+            out.pending(block.id, certain=out.memory.marks_starts)
         out.command(block.id, command, directory)
 
     def _spawn(self, block: Block, arguments: Arguments, at: int, out: Recorder) -> None:

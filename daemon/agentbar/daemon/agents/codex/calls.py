@@ -66,6 +66,8 @@ class Caller(Struct, gc=False):
         self, name: str, text: str, tool: Tool = Tool.OTHER, gate: Gate = Gate.CLEAR, job: Job | None = None
     ) -> None:
         self.out.call(self.at, self.id, name, text, tool, gate)
+        if gate is Gate.LIKELY and tool is Tool.SHELL:
+            self.out.pending(self.id, certain=False)  # A rollout never shows the approval.
         if job:
             self.jobs.add(self.id, job, self.out)
 
