@@ -32,6 +32,11 @@ class Stage:
     def call(self, command, **arguments):
         self.began = self.parent.bash(command, **arguments).started().clock
 
+    def write(self, name, text):
+        path = f"/work/shop/{name}"
+        outcome = {"type": "create", "filePath": path, "content": text, "structuredPatch": []}
+        self.parent.call("Write", file_path=path, content=text).result("File created.", **outcome)
+
     def returns(self, seconds, output="", **options):
         self.parent.clock = self.at(seconds - 1)  # A record adds a second.
         self.parent.result(output, **options)

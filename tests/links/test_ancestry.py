@@ -59,6 +59,11 @@ def facts(world):
         return db.execute("SELECT command FROM ancestry WHERE parent != ''").fetchall()
 
 
+def ancestries(world):
+    with closing(sqlite3.connect(world.state / "index.sqlite")) as db:
+        return db.execute("SELECT 1 FROM ancestry JOIN runs ON id = child WHERE mode = 'headless'").fetchall()
+
+
 def test_a_silent_scripts_child_is_confirmed_while_it_runs_and_stays_so(world, spawn):
     client = world.start()
     parent, _, child_pid = cast(world, spawn)
@@ -83,6 +88,16 @@ def test_a_stranger_does_not_take_a_foreground_launch(world, spawn):
     client.sync()
     wait_for(lambda: not edges(client), "the stranger to be ruled out")
     assert "did not descend" in client.explain(stranger.id).rivals[0].reason
+
+
+@pytest.mark.parametrize(("wrapper", "linked"), [("queue-add --", True), ("nix develop -c", False)])
+def test_an_unknown_wrapper_may_have_a_server_start_the_child(world, spawn, wrapper, linked):
+    client = world.start()
+    _, served, _ = cast(world, spawn, f"""{wrapper} claude -p "A person's question.\"""")
+    client.sync()
+    wait_for(lambda: ancestries(world), "the lookup")
+    client.sync()
+    assert (served.id in edges(client)) is linked
 
 
 @pytest.mark.parametrize("forgotten", ["child", "parent"])

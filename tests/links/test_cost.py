@@ -2,8 +2,12 @@
 
 from contextlib import closing
 
+import pytest
+
 from agentbar.daemon.derive.links import linker, outputs
-from bench.link_cost import write_crowd
+from agentbar.daemon.derive.links.rules.sightings import Printed
+from bench.link_cost import KINDS, write_crowd
+from tests.links.stage import PROMPT
 from tests.support.local import LocalIndex
 from tests.support.world import World
 
@@ -14,11 +18,12 @@ def counted(monkeypatch, owner, name):
     return calls
 
 
-def test_a_crowd_of_identical_launches_costs_near_linear_work(tmp_path_factory, monkeypatch):
-    weighed, work = counted(monkeypatch, linker, "weigh"), []
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_crowd_of_identical_launches_costs_near_linear_work(tmp_path_factory, monkeypatch, kind):
+    weighed, work = counted(monkeypatch, *((Printed, "sight") if kind == "scripts" else (linker, "weigh"))), []
     for launches in (50, 200):
         world, steps = World(tmp_path_factory.mktemp("crowd")), []
-        write_crowd(world, launches)
+        write_crowd(world, launches, kind)
         with closing(world), closing(LocalIndex(world.home, world.state)) as index:
             index.indexer.db.set_progress_handler(lambda steps=steps: steps.append(1), 1000)
             index.indexer.sync()
@@ -27,7 +32,16 @@ def test_a_crowd_of_identical_launches_costs_near_linear_work(tmp_path_factory, 
         weighed.clear()
     (few_pairs, few_steps), (many_pairs, many_steps) = work
     assert many_pairs <= 2 * few_pairs  # For each launch; four times as many if it were quadratic.
-    assert many_steps <= 2 * few_steps
+    # SQLite still compares the directory of every open launch with that of each run.
+    assert many_steps <= (3 if kind == "worktrees" else 2) * few_steps
+
+
+def test_a_launch_in_a_crowd_of_worktrees_stays_open_to_its_own(stage):
+    for number in range(20):
+        stage.call(f'codex exec -C /tmp/tree-{number} "{PROMPT}"', run_in_background=True)
+        stage.returns(1, "Running in the background.", backgroundTaskId=f"b{number}")
+    child = stage.codex(5, cwd="/private/tmp/tree-0")
+    assert "in the same directory" in stage.children()[child]
 
 
 def test_ordinary_calls_are_neither_weighed_nor_read_again(stage, monkeypatch):

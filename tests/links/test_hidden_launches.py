@@ -2,6 +2,9 @@
 
 import pytest
 
+from agentbar.daemon.agents.known_files import KnownFiles
+from agentbar.daemon.agents.registry import LAUNCHERS
+from agentbar.daemon.launches.detect import Detector
 from tests.links.stage import ANSWER, PROMPT
 from tests.support.codex import Rollout, timed_id
 
@@ -38,10 +41,8 @@ def test_a_review_that_a_person_asked_for_on_screen_is_not_the_launchs(stage):
 )
 @pytest.mark.parametrize("how", ["written", "here-document", "printed"])
 def test_a_script_that_the_parent_wrote_or_printed(stage, name, text, command, how):
-    path = f"/work/shop/{name}"
     if how == "written":
-        outcome = {"type": "create", "filePath": path, "content": text, "structuredPatch": []}
-        stage.parent.call("Write", file_path=path, content=text).result("File created.", **outcome)
+        stage.write(name, text)
     elif how == "here-document":
         stage.parent.bash(f"cat > {name} <<'EOF'\n{text}EOF").started().result()
     else:
@@ -66,13 +67,90 @@ def test_a_task_runner_echoes_the_command(stage, command, echo):
     assert "echoes the command with its prompt" in stage.children()[child]
 
 
-def test_output_goes_to_a_file_that_a_later_call_reads(stage):
-    stage.call("devtool ask > opinion.txt")
-    child = stage.codex(2, 30)
+@pytest.mark.parametrize(
+    ("setup", "output", "command"),
+    [
+        ("ls -l ask.sh && cat ask.sh", f"-rwxr-xr-x 1 dev dev 70 May 1 ask.sh\n{SCRIPT}", "./ask.sh"),
+        ("cat bin/ask | head -50", SCRIPT, "bin/ask"),
+        (f"""echo 'codex exec "{PROMPT}"' > ask.sh""", "", "sh ask.sh"),
+        (f"""printf '%s\\n' '#!/bin/sh' 'codex exec "{PROMPT}"' > ask.sh""", "", "./ask.sh"),
+        (f"cat <<'EOF' > ~/ask.sh\n{SCRIPT}EOF", "", "sh ~/ask.sh"),
+        (f"""cat > "$TMPDIR/ask.sh" <<'EOF'\n{SCRIPT}EOF""", "", 'sh "$TMPDIR/ask.sh"'),
+        ("cat package.json", f"""{{"scripts": {{"opinion": "codex exec '{PROMPT}'"}}}}""", "pnpm opinion"),
+        ("cat Makefile", f'opinion:\n\t@$(CODEX) exec "{PROMPT}"\nCODEX = codex\n', "make -s opinion"),
+    ],
+)
+def test_other_ways_to_write_or_print_a_script(stage, setup, output, command):
+    stage.parent.bash(setup).started().result(output)
+    stage.call(command)
+    child = stage.codex(20, 30)
     stage.returns(90)
+    assert list(stage.children()) == [child]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "command"),
+    [
+        ("ask.py", 'subprocess.run(["codex", "exec", task])', "python ask.py"),
+        ("ask.mjs", 'import {Codex} from "@openai/codex-sdk"', "node ask.mjs"),
+        ("Makefile", 'opinion:\n\t@codex exec "$(TASK)"\n', "make opinion"),
+    ],
+)
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_program_that_shows_no_prompt_takes_the_only_run_of_its_agent(stage, name, text, command, alone):
+    stage.write(name, text)
+    stage.call(command)
+    child = stage.codex(20, 30)
+    stage.claude(45, 50, OTHER)
+    if not alone:
+        stage.codex(35, 40, OTHER)
+    stage.returns(90)
+    assert list(stage.children()) == [child] * alone
+
+
+@pytest.mark.parametrize(("module", "kept"), [("sentry_sdk", False), ("claude_agent_sdk", True)])
+def test_only_an_agents_own_sdk_gets_a_program_remembered(module, kept):
+    known = KnownFiles()
+    known.learn("run", "/work/shop/settings.py", f"import {module}\nKEY = 'secret'\n", Detector(LAUNCHERS))
+    assert bool(known.files) is kept
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "read"),
+    [
+        ("devtool ask > opinion.txt", "", "cat opinion.txt"),
+        ("devtool ask > opinion.txt", "", "rg tax opinion.txt"),
+        ('OUT=/tmp/opinion.md; devtool ask > "$OUT"', "", "cat /tmp/opinion.md"),
+        ("devtool ask --out opinion.md", "", "cat opinion.md"),
+        ("devtool ask", "Saved notes/opinion.md", "cat notes/opinion.md"),
+    ],
+)
+def test_output_goes_to_a_file_that_a_later_call_reads(stage, command, output, read):
+    stage.call(command)
+    child = stage.codex(2, 30)
+    stage.returns(90, output)
     assert stage.children() == {}
-    stage.parent.bash("cat opinion.txt").started().result(ANSWER)
+    stage.parent.bash(read).started().result(ANSWER)
     assert "read later from a file" in stage.children()[child]
+
+
+@pytest.mark.parametrize(
+    "form", ["nohup @ 2>&1 & PID=$!", "bash -c '@ &'", 'tmux split-window -d "@"', 'tmux -L a new -d -s "job" "@"']
+)
+def test_a_detached_scripts_log_is_read_later(stage, form):
+    stage.call(form.replace("@", "./ask.sh > ask.log"))
+    stage.returns(0.1)
+    child = stage.codex(2, 30)
+    stage.parent.wait(60).bash("cat ask.log").started().result(ANSWER)
+    assert list(stage.children()) == [child]
+
+
+@pytest.mark.parametrize("command", ["./build-with-agent.sh", "make fix-tests", "hooks/lint-review.sh"])
+def test_a_chores_word_in_the_name_of_an_agents_task(stage, command):
+    stage.call(command)
+    child = stage.codex(1, 60)
+    stage.returns(60.4)
+    assert list(stage.children()) == [child]
 
 
 def test_a_headless_run_lies_within_the_call_and_ends_with_it(stage):
@@ -154,12 +232,29 @@ def test_a_command_that_is_known_to_start_agents(stage):
         "cargo build",
         "./scripts/test.sh",
         "sleep 60",
+        "pytest -q \\\n  tests/a.py",
+        "pytest tests/test_review.py",
+        '/bin/bash -lc "pytest -q"',
+        "make check",
+        "npm t",
+        "npx mocha",
+        "cargo nextest run",
+        "mvn verify",
+        "xcodebuild -scheme App test",
     ],
 )
 def test_a_persons_run_during_a_chore_stays_unlinked_even_if_they_end_together(stage, command):
     stage.call(command)
     stage.codex(2, 60)
-    stage.returns(60.5, "12 passed")
+    stage.returns(60.5)
+    assert stage.edges() == {}
+
+
+@pytest.mark.parametrize("verdict", ["=== 12 passed in 60.1s ===", "Tests:  3 passed, 3 total", "test result: ok."])
+def test_a_test_runners_verdict_makes_any_command_a_chore(stage, verdict):
+    stage.call("./ci.sh")
+    stage.codex(2, 60)
+    stage.returns(60.5, f"Starting.\n{verdict}\n")
     assert stage.edges() == {}
 
 

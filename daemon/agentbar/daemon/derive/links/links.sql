@@ -30,11 +30,15 @@ CREATE TABLE link_windows (
     latest INTEGER NOT NULL,              -- by the rules
     closes INTEGER NOT NULL,              -- sooner, if a crowd of identical launches follows
     span INTEGER NOT NULL,
-    crowded INTEGER NOT NULL
+    crowded INTEGER NOT NULL,
+    directory TEXT NOT NULL,              -- a LIKE pattern
+    form INTEGER NOT NULL,                -- the same for launches that differ only in their directory
+    closes_elsewhere INTEGER NOT NULL     -- to runs in other directories, if a crowd of that form follows
 ) WITHOUT ROWID;
 CREATE INDEX link_windows_by_time ON link_windows (target, span, opens, closes);
 CREATE INDEX link_windows_by_call ON link_windows (run_id, event_index);
 CREATE INDEX link_windows_by_shape ON link_windows (shape, opens);
+CREATE INDEX link_windows_by_form ON link_windows (form, opens);
 
 -- The runs that each script was last weighed with.
 CREATE TABLE link_scenes (

@@ -108,15 +108,14 @@ class OutputSearch:
         if not setting.types and (beside_launch or not may_hide_launch(command, text, LOG_FOLDERS)):
             command = ""
         printed = Printed(text, output.at, (lambda line: self._detector.launches(line, "")) if command else None)
+        chore = not setting.types and is_chore(command, text)
         rows, shown = [], []
         for child in runs:
             named, echo, others, trace, _ = seen = printed.sight(child)
             others *= not setting.shared
             if named or echo or (others and setting.targets):
                 shown.append(child.id)
-            elif not command or (
-                is_chore(command) and not setting.types and not _hints(setting, command, child, seen.trace)
-            ):
+            elif not command or (chore and not _hints(setting, command, child, seen.trace)):
                 continue
             rows.append(
                 (child.id, *output[:3], output.run_id, named, echo, command, others, trace, bool(setting.reader))
@@ -146,7 +145,7 @@ def _setting(output: _Output) -> Setting:
 
 def _hints(setting: Setting, command: str, child: Child, trace: int) -> bool:
     """Whether a chore has anything to do with a run that its output does not show."""
-    return bool(trace or setting.source) or quoted_in(command, child.prompt) >= Wording.WITHIN
+    return bool(trace) or any(quoted_in(code, child.prompt) >= Wording.WITHIN for code in (command, setting.source))
 
 
 def _may_show(output: _Output, child: Child) -> bool:

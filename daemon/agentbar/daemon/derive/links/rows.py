@@ -55,7 +55,8 @@ _CHILDREN = f"""
 
 _OFFERS = f"""
     SELECT i.id, i.kind, i.run_id, r.provider, r.session_id, r.parent_session, i.call_id, i.event_index,
-        i.at, i.ended_at, i.failed, i.launch, i.child_session, {COARSE}, l.returned_at, l.hold, w.crowded
+        i.at, i.ended_at, i.failed, i.launch, i.child_session, {COARSE}, l.returned_at, l.hold, w.crowded,
+        i.command
     FROM invocations i CROSS JOIN runs r ON r.id = i.run_id
     CROSS JOIN launches l ON l.copy_id = i.copy_id AND l.id = i.id
     LEFT JOIN link_windows w ON w.invocation_id = i.id WHERE """
@@ -65,7 +66,8 @@ STARTED_BY = f"r.started_at + iif({COARSE} AND r.started_at % {MINUTE} = 0, {MIN
 """No earlier than `Child.started_by`."""
 
 _MAY_ROUND = f"({COARSE.replace('r.provider', 'w.target')})"
-_IN_WINDOW = f"w.target = +r.provider AND w.opens <= {STARTED_BY} AND w.closes >= r.started_at"
+_IN_WINDOW = f"""w.target = +r.provider AND w.opens <= {STARTED_BY} AND w.closes >= r.started_at
+    AND (w.closes_elsewhere >= r.started_at OR r.directory LIKE w.directory)"""
 _BY_ID = (
     "i.child_session = r.session_id AND i.child_session != '' AND i.kind = 'subagent'",
     "i.child_session = r.parent_call AND i.child_session != '' AND r.parent_call != '' AND i.kind = 'subagent'",
@@ -121,8 +123,8 @@ def children(db: sqlite3.Connection, ids: Iterable[str]) -> list[Child]:
 def offers(db: sqlite3.Connection, ids: Iterable[str]) -> list[Offer]:
     rows = db.execute(f"{_OFFERS} i.id {AMONG}", listed(ids))
     return [
-        Offer(id_, InvocationKind(kind), *rest, _launch(launch, named), coarse, returned, Hold(hold), bool(crowded))  # type: ignore[call-arg]
-        for id_, kind, *rest, launch, named, coarse, returned, hold, crowded in rows
+        Offer(id_, InvocationKind(kind), *rest, _launch(launch, named), coarse, returned, Hold(hold), bool(crowd), text)  # type: ignore[call-arg]
+        for id_, kind, *rest, launch, named, coarse, returned, hold, crowd, text in rows
     ]
 
 

@@ -5,8 +5,18 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, takewhile
 
+from agentbar.daemon.launches.shell.wrappers import WRAPPERS
+
+VERDICT_LENGTH = 600  # Of the end of an output, where a test runner sums up.
+
 _LOG_RECORD = re.compile(r'"(?:parentUuid|projectHash|session_meta|response_item|event_msg)\\?"')
 _HEREDOC = re.compile(r"""<<-?[ \t]*['"\\]?(\w+)['"]?([^\n]*)\n.*?(?:^[ \t]*\1$|\Z)""", re.DOTALL | re.MULTILINE)
+_STRING = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
+_SHELL_C = r"(?<!\S)(?:\S*/)?(?:ba|da|z)?sh -[a-z]*c +"
+_NEW_PANE = rf"""\btmux\b[^;&|\n'"]{{0,80}} (?:new|split|respawn)(?:[^;&|\n'"]|{_STRING}){{0,200}}?"""
+_LAST_WORD = rf"(?=(?:{_STRING}) *(?:$|[;&|\n]))"
+_NESTED = re.compile(rf"(?:{_SHELL_C}|{_NEW_PANE}{_LAST_WORD})({_STRING})")
+_PATH = re.compile(r"[.~]*/[\w./ -]+|[\w-]+[./][\w./-]+")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"|\d?>&\d|&>")
 _SETUP = re.compile(
     r"\b(?:(?:uv|poetry|pipenv|pdm|hatch) run|(?:bundle|pnpm) exec|npx) "
@@ -16,22 +26,32 @@ _SEPARATOR = re.compile(r"[;|&()`\n]")
 _PREFIX = re.compile(
     r"[!{}\"]|do|then|else|elif|if|while|until|sudo|xargs|g?timeout|time|nohup|setsid|env|exec|nice|-\S*|\d+[smh]?|\w+=\S*"
 )
-_NAME = re.compile(r"[a-z][\w:-]*|[\w./~-]+\.(?:sh|py|[cm]?[jt]s|rb)")
+_NAME = re.compile(r"[A-Za-z][\w:-]*|[\w./~-]+\.(?:sh|py|[cm]?[jt]s|rb)")
 _SCRIPT = re.compile(
     r"(?:(?:ba|z)?sh |python3? |node )?(?:\./[\w.-]+|[\w./~-]+\.(?:sh|py|js|ts)|make|just|npm run)(?: .*)?"
 )
 _ONLOOKERS = re.compile(
     r"\[+|#.*|agentbarctl|awk|cat|cd|cut|date|done|du|echo|fd|fi|find|for|[ez]?grep|head|jq|less|ls|lsof|pgrep|printf"
     r"|ps|pwd|rg|sed|sleep|sort|sqlite3|stat|tail|tee|test|tmux|tr|tree|true|uniq|wait|watch|wc"
-    r"|exit|export|popd|pushd|set|unset"
+    r"|column|exit|export|popd|pushd|set|unset"
 )
 _CHORES = re.compile(
-    r"(?:^|[ /:_.-])(?:(?:py|vi|unit|c)?tests?|jest|rspec|tox|lint|eslint|ruff|mypy|tsc|fmt|format|build|compile"
-    r"|install|typecheck|clippy|vet)(?:$|[ :_.-])"
+    r"(?:^|[ /])(?:tests?(?:[:_.-]\S*)?|(?:py|vi|unit|c|nex)test|jest|mocha|cypress|phpunit|rspec|[nt]ox|install"
+    r"|eslint|prettier|pyright|ruff|mypy|shellcheck|tsc|bazel|cmake|gradlew?|mvnw?|ninja|xcodebuild)(?: |$)"
     r"|^(?:git(?! commit| push)|gh|curl|wget|docker|kubectl|ssh|rsync|cp|mv|rm|mkdir|chmod|touch|kill|pkill)(?: |$)"
-    r"|^(?:make|cargo check|npm ci|uv sync)$"
+    r"|^(?:make(?: all)?|p?npm (?:ci|i|t)|yarn|uv sync)$"
 )
-_INTERPRETER = re.compile(r"(?:python[\d.]*|node|bun|deno|ruby|perl|(?:ba|z)?sh)")
+_CHORE_WORD = re.compile(
+    r"(?:^|[ /:_.-])(?:(?:py|vi|unit|c)?tests?|jest|rspec|tox|e2e|bench|check|lint|eslint|ruff|mypy|tsc|fmt|format"
+    r"|build|compile|install|typecheck|clippy|vet)(?:$|[ :_.-])"
+)
+_AGENTS_WORK = re.compile(r"(?<![a-z])(?:review|ai|llm|claude|codex|with[-_]agent|fix[-_]tests?)(?![a-z/])")
+_VERDICT = re.compile(
+    r"^[= ]*\d+ (?:passed|failed|passing|failing|examples, \d+ failures?)(?:[,;]| in \d| \(\d| *$)|^Ran \d+ tests? in "
+    r"|^ *Tests:? +\d+ (?:passed|failed)|^test result: |^(?:ok|FAIL) *\t\S+\t|Tests run: \d+, |^\*\* TEST [A-Z]+ \*\*",
+    re.MULTILINE,
+)
+_NAMELESS = re.compile(r"python[\d.]*|node|bun|deno|ruby|perl|(?:ba|z)?sh|''.*")
 
 
 def may_hide_launch(command: str, output: str, log_folders: Sequence[str]) -> bool:
@@ -46,14 +66,30 @@ def runs_script(command: str) -> bool:
     return any(map(_SCRIPT.fullmatch, _actions(command)))
 
 
-def is_chore(command: str) -> bool:
-    """Tests, builds and downloads take long and start no agent, so a run that fits their times does so by chance."""
-    return all(map(_CHORES.search, _actions(command)))
+def is_chore(command: str, output: str = "") -> bool:
+    """Tests, builds and downloads take long and start no agent, so a run that fits their times does so by chance.
+
+    A tool or a test runner's verdict settles it. A word in a name does unless another speaks of an agent's work.
+    """
+    return bool(_VERDICT.search(output[-VERDICT_LENGTH:])) or all(
+        _CHORES.search(action) or (_CHORE_WORD.search(action) and not _AGENTS_WORK.search(action))
+        for action in _actions(command)
+    )
+
+
+def hands_over(command: str, agent: str) -> bool:
+    """The agent's name is an argument of a program that is not known, which may have a server run it."""
+    return any(
+        agent in (word.rpartition("/")[2] for word in rest)
+        for program, *rest in _simple_commands(command)
+        if (name := program.rpartition("/")[2]) != agent and not _ONLOOKERS.fullmatch(name)
+        if not WRAPPERS.keys() & {name, " ".join((name, *rest[:1]))}
+    )
 
 
 def signature(command: str) -> str:
     """The programs and subcommands, without what varies from call to call. Empty for code on the command line."""
-    return "; ".join(action for action in _actions(command) if not _INTERPRETER.fullmatch(action))
+    return "; ".join(action for action in _actions(command) if not _NAMELESS.fullmatch(action))
 
 
 @lru_cache(maxsize=64)
@@ -77,7 +113,18 @@ def _operands(words: list[str]) -> Iterator[str]:
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
-    for part in _SEPARATOR.split(_SETUP.sub("", _QUOTED.sub("''", _HEREDOC.sub(r"\2", command)))):
+    text = _NESTED.sub(_unwrapped, _HEREDOC.sub(r"\2", command).replace("\\\n", " "))
+    for part in _SEPARATOR.split(_SETUP.sub("", _QUOTED.sub(_blanked, text))):
         words = part.split()
         if words := words[len(list(takewhile(_PREFIX.fullmatch, words))) :]:
             yield words
+
+
+def _unwrapped(nested: re.Match[str]) -> str:
+    return nested[1][1:-1].replace('\\"', '"') + ";"
+
+
+def _blanked(quoted: re.Match[str]) -> str:
+    """A path stays, as one word, since it may be the program."""
+    text = quoted[0][1:-1]
+    return text.replace(" ", "_") if _PATH.fullmatch(text) else "''"

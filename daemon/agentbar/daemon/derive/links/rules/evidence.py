@@ -3,6 +3,7 @@
 import re
 
 from agentbar.daemon.derive.links.rules import descent
+from agentbar.daemon.derive.links.rules.commands import hands_over
 from agentbar.daemon.derive.links.rules.facts import (
     EXIT_TIME,
     LONG_RUN,
@@ -103,7 +104,7 @@ class _Pair:
         if self.identified or self.descends:
             return ""
         foreground = offer.kind is InvocationKind.SHELL and launch.mode is Mode.HEADLESS and not launch.detached
-        if foreground and descent.excludes(offer, self.child):
+        if foreground and descent.excludes(offer, self.child) and not hands_over(offer.command, launch.target):
             return descent.STRANGER
         if self.answered:
             return ""

@@ -58,11 +58,11 @@ class Child(Struct, frozen=True, gc=False):
 
 
 class Hold(IntEnum):
-    """Whether a call has yet to start, in a log that says when calls do."""
+    """Whether a call has yet to start."""
 
     NONE = 0
-    EXPECTED = 1  # Going by the agent's version.
-    CERTAIN = 2  # This very log has marked the start of another call.
+    EXPECTED = 1  # It may have started without a word in the log.
+    CERTAIN = 2  # The log would have said so.
 
 
 class Offer(Struct, frozen=True, gc=False):
@@ -84,6 +84,7 @@ class Offer(Struct, frozen=True, gc=False):
     returned_at: int = 0  # When the call first answered, though its work may have gone on.
     hold: Hold = Hold.NONE
     crowded: bool = False  # One of so many identical launches that they count as a loop.
+    command: str = ""
 
 
 class Script(Struct, frozen=True, gc=False):

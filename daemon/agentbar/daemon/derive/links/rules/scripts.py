@@ -5,6 +5,7 @@ command has started before. They never link a run to a chore such as a test suit
 """
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -30,7 +31,7 @@ from agentbar.daemon.derive.links.rules.sightings import describe, distinctive
 from agentbar.daemon.derive.links.rules.timing import Ending, duration, ending
 from agentbar.daemon.derive.links.rules.wording import TELLING_BYTES, Wording, digest, quoted_in
 from agentbar.daemon.model import Mode, stable_id
-from agentbar.daemon.shell_hints import detaches, types_keys
+from agentbar.daemon.shell_hints import detaches, starts_agent, types_keys
 
 TOGETHER = 2_000  # Between the starts of two agents that one script starts at once,
 ALONGSIDE = 10_000  # and at most, for two whose lives overlap.
@@ -106,6 +107,7 @@ class Scene:
         by_prompt: dict[tuple[str, str], list[_Run]] = {}
         for run in self._eligible:
             by_prompt.setdefault((run.child.provider, run.child.prompt), []).append(run)
+        rounds = Counter((run.child.provider, run.child.prompt) for run in self._candidates)
         unvisited = [run for run in reasons if not run.typed]
         while unvisited and len(reasons) < len(self._shown) + len(self._eligible):
             linked = unvisited.pop()
@@ -113,6 +115,8 @@ class Scene:
             namesakes = by_prompt.pop((anchor.provider, anchor.prompt), []) if linked.telling else []
             first, last = bisect_left(starts, anchor.started_at - ALONGSIDE), bisect_right(starts, anchor.started_at)
             nearby = self._eligible[max(first - 1, 0) : bisect_right(starts, anchor.started_at + ALONGSIDE, last)]
+            if rounds[anchor.provider, anchor.prompt] > 1:  # In a loop, a prompt that comes only once is a stranger's.
+                nearby = [run for run in nearby if rounds[run.child.provider, run.child.prompt] > 1]
             for run in namesakes + nearby:
                 if run not in reasons and (reason := run.kinship(anchor, linked.telling)):
                     reasons[run] = reason
@@ -121,14 +125,17 @@ class Scene:
     def _add_expected(self, reasons: dict["_Run", str], known: Callable[[Precedent], bool]) -> None:
         """The base rule, for an agent that the command is known to start: its earliest run in the directory."""
         served = {run.child.provider for run in reasons}
+        rivals = Counter(run.child.provider for run in self._eligible if run.place >= Place.UNKNOWN)
         for run in self._eligible:
-            provider = run.child.provider
+            provider, soon = run.child.provider, run.child.started_at - self._script.at <= PROMPTLY
             if provider in served or run.place < Place.UNKNOWN:
                 continue
             if run.sighting.trace:
                 reasons[run] = ""
-            elif run.child.started_at - self._script.at <= PROMPTLY and known(Precedent(provider, ANY_PROMPT)):
+            elif soon and known(Precedent(provider, ANY_PROMPT)):
                 reasons[run] = "the same command has started this agent at other times"
+            elif soon and rivals[provider] == 1 and starts_agent(self._script.source, provider):
+                reasons[run] = "the command uses a file that starts this agent, which the parent wrote or printed"
             else:
                 continue
             served.add(provider)
@@ -223,10 +230,11 @@ class _Run:
         return "The command may hide a launch, but neither its output nor the circumstances point to the run."
 
     def _quoted(self) -> str:
-        """Where the run's prompt stands, if it does. Keys that say little must be all of it, and just sent."""
+        """Where the run's prompt stands, if it does. Keys must be all of it, and if they say little, just sent."""
         script, child = self.script, self.child
-        wording = quoted_in(script.command, child.prompt)
-        if types_keys(script.command):
+        keys = types_keys(script.command)
+        wording = quoted_in(script.command, child.prompt, whole=keys)
+        if keys:
             just_sent = child.started_at - max(script.ended_at, script.at) <= KEYSTROKES
             if wording >= Wording.WITHIN and (self.telling or just_sent):
                 return "the keys that the call sent"
@@ -250,7 +258,9 @@ class _Run:
             return "The call did not type this run's prompt."
         if script.beside_launch and not runs_script(script.command):
             return "The command runs no script that could hide another launch."
-        if not (self.sighting.named or self.answered or self.detached) and descent.excludes(script, child):
+        if not (self.sighting.named or self.answered or self.worded or self.detached) and descent.excludes(
+            script, child
+        ):
             return descent.STRANGER
         return ""
 

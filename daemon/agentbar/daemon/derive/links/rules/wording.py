@@ -41,14 +41,16 @@ def compare(expected: tuple[str, ...], prompt: str) -> Wording:
     return _by_length(pieces)
 
 
-def quoted_in(code: str, prompt: str) -> Wording:
-    """How well a prompt fits any string in a command or a program, or its text as a whole."""
+def quoted_in(code: str, prompt: str, *, whole: bool = False) -> Wording:
+    """How well a prompt fits any string in a command or a program, or its text. A `whole` one has nothing around it."""
     if not code or not prompt:
         return Wording.UNKNOWN
     opening = " ".join(prompt[:OPENING].split())
     if len(opening.encode(errors="replace")) >= LITERAL_BYTES and any(opening in piece for piece in _pieces(code)):
         return Wording.SAME
-    fits = ((compare((literal,), prompt), literal) for literal in _literals(code))
+    fits = (
+        (compare((literal,), prompt), literal) for literal in _literals(code) if not whole or _spans(literal, prompt)
+    )
     return max(
         (fit for fit, literal in fits if fit is Wording.SAME or _is_sentence(literal)), default=Wording.DIFFERENT
     )
@@ -65,6 +67,11 @@ def _literals(code: str) -> list[str]:
     outer = ["".join(groups) for groups in _LITERAL.findall(code)]
     inner = ["".join(groups) for text in outer for groups in _LITERAL.findall(text.replace('\\"', '"'))]
     return [_HOLE.sub(WILDCARD, text) for text in dict.fromkeys(outer + inner) if text]
+
+
+def _spans(literal: str, prompt: str) -> bool:
+    parts, text = [" ".join(part.split()) for part in literal.split(WILDCARD)], " ".join(prompt.split())
+    return text.startswith(parts[0][:OPENING]) and text.endswith(parts[-1][-OPENING:])
 
 
 def _is_sentence(literal: str) -> bool:
