@@ -37,9 +37,11 @@ def test_a_persons_run_just_after_a_round_of_a_scripts_loop(stage):
     assert stage.children().keys() == rounds
 
 
-def test_a_call_that_awaits_approval_has_no_child(stage):
-    stage.call("ls")
-    stage.returns(1)
+@pytest.mark.parametrize("first", [True, False], ids=["first call", "later call"])
+def test_a_call_that_awaits_approval_has_no_child(stage, first):
+    if not first:
+        stage.call("ls")
+        stage.returns(1)
     stage.began = stage.parent.bash(f'codex exec "{PROMPT}"').clock
     person = stage.codex(5)
     assert stage.edges() == {}

@@ -96,7 +96,7 @@ def test_a_launch_costs_the_same_late_in_a_day_of_them(world, steps, command):
 
 def test_a_child_costs_the_same_late_in_a_fan_out(world, steps):
     parent, costs = ClaudeSession(world.home).prompt("Go."), []
-    parent.bash('ls | xargs -P 500 -I{} codex exec "Summarise {} in one line"')
+    parent.bash('ls | xargs -P 500 -I{} codex exec "Summarise {} in one line"').started()
     with indexed(world) as indexer:
         for count in 10, 1, 200, 1:
             for n in range(count):

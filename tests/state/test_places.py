@@ -112,7 +112,7 @@ def test_lock_held_by_a_server_leads_to_the_terminal_that_fits(world, locate, sp
 
 
 def test_child_with_no_terminal_leads_to_its_requests(world, locate, spawn, agent):
-    parent = claude(world, agent).result("ok").bash("setsid codex exec 'Review the cart module' &")
+    parent = claude(world, agent).result("ok").bash("setsid codex exec 'Review the cart module' &").started()
     child = Rollout(parent.wait(1).clock, headless=True).prompt("Review the cart module").save(world)
     holding_lock(world, spawn, child)
 

@@ -37,7 +37,7 @@ def test_request_and_period(world):
 def test_deep_chain_is_warned_of(world):
     session = ClaudeSession(world.home).prompt("Level 0")
     for level in range(1, 5):
-        session.bash(f"claude -p 'Handle level {level} of the work'")
+        session.bash(f"claude -p 'Handle level {level} of the work'").started()
         session = ClaudeSession(world.home, headless=True, start=session.clock).prompt(
             f"Handle level {level} of the work"
         )

@@ -35,7 +35,7 @@ def points(page, run):
 
 
 def test_a_call_that_fails_after_its_child_is_red(world, page, show):
-    parent = ClaudeSession(world.home).prompt("Fix").bash("claude -p 'Fix the cart' && pytest")
+    parent = ClaudeSession(world.home).prompt("Fix").bash("claude -p 'Fix the cart' && pytest").started()
     launch(world, parent, "Fix the cart").answer("Fixed.")
     parent.wait(5).result("Fixed.\n1 failed", error=True).answer("Tests fail.")
     show()
@@ -128,6 +128,7 @@ def test_the_demo_opens_legible_with_all_three_agents(world, page, show, size):
 
 def test_zoom_keys_and_a_new_child_leave_the_selection_in_sight(world, page, show):
     parent = long_session(world, 20, failing=range(20)).bash("claude -p 'Check A' & claude -p 'Check B' & wait")
+    parent.started()
     first = parent.clock
     second = launch(world, parent, "Check B", parent.wait(0.5).clock).bash("ls").result()
     parent.status("busy")
@@ -137,7 +138,7 @@ def test_zoom_keys_and_a_new_child_leave_the_selection_in_sight(world, page, sho
         page.keyboard.press(key)
         expect_selection_in_sight(page)
     page.keyboard.type("++")
-    earlier = launch(world, parent, "Check A", first).bash("claude -p 'Check deeper'")
+    earlier = launch(world, parent, "Check A", first).bash("claude -p 'Check deeper'").started()
     launch(world, earlier, "Check deeper").bash("pwd")
     expect(page.locator("#summary")).to_contain_text("4 runs")
     expect(selected(page)).to_have_id(f"{world.client.run(second.id).id}:1")

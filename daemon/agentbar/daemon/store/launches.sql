@@ -16,7 +16,7 @@ CREATE TABLE launches (
     failed INTEGER NOT NULL,
     child_session TEXT NOT NULL,          -- the launch's `session_id`, or what a later record named
     launch BLOB NOT NULL,
-    hold INTEGER NOT NULL,                -- it has yet to start: 1 going by the agent's version, 2 by this very log
+    hold INTEGER NOT NULL,                -- it has yet to start: 1 perhaps, 2 surely
     returned_at INTEGER NOT NULL,         -- when it first answered, if its work went on
     PRIMARY KEY (copy_id, id)
 );

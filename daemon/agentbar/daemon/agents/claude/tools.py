@@ -130,9 +130,10 @@ class Tools(Struct, omit_defaults=True):
                 out.finish(at, call_id)
 
     def _shell(self, block: Block, command: str, directory: str, at: int, out: Recorder) -> None:
-        out.call(at, block.id, block.name, command, _SHELL, self._gate(block.id, out))
+        gate = self._gate(block.id, out)
+        out.call(at, block.id, block.name, command, _SHELL, gate)
         if self.marks_starts and block.id not in self.started_early:  # An SDK's host can ask in a headless run too.
-            out.pending(block.id, certain=out.memory.marks_starts)
+            out.pending(block.id, certain=out.memory.marks_starts or gate is not _CLEAR)
         out.command(block.id, command, directory)
 
     def _spawn(self, block: Block, arguments: Arguments, at: int, out: Recorder) -> None:

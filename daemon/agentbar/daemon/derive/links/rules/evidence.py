@@ -193,12 +193,14 @@ class _Pair:
 
     def _evidence(self) -> str:
         facts = [descent.describe(self.child)] if self.descends else []
-        if self.addressed and not self.sighting.named:
+        if self.sighting.named:
+            facts += describe(Sighting(named=True, later=self.sighting.later))
+        elif self.addressed:
             facts.append("the call names its session id")
         if self.worded:
             source = "a command that the assistant only wrote down" if self.mention else "the command"
             facts.append(f"its prompt {'is' if self.wording is Wording.SAME else 'contains'} the one in {source}")
-        facts += describe(self.sighting)
+        facts += describe(self.sighting._replace(named=False))
         if self.ending and not self.identified:
             facts.append("the call returned as it ended")
         where = {Place.SAME: " in the same directory", Place.UNKNOWN: ""}.get(self.place, " in another directory")
