@@ -71,7 +71,7 @@ def test_the_selection_stays_on_its_run_and_in_sight():
 
 def test_a_narrow_row_says_what_where_and_why_and_no_note_repeats():
     about = {"title": "Round the cart's totals", "prompt": "yes", "repository": "/src/store", "branch": "cents"}
-    busy = request(run("busy", pb.STATE_RUNNING, doing="Bash: pytest", provider="newagent", **about))
+    busy = request(run("busy", pb.STATE_RUNNING, doing="Bash: pytest", provider="unheard", **about))
     busy.warnings.add(message="The same call has failed 4 times")
     guesses = [request(run(name, pb.STATE_IDLE, estimated=True, note="It stops.")) for name in "ab"]
     assert [
@@ -79,7 +79,7 @@ def test_a_narrow_row_says_what_where_and_why_and_no_note_repeats():
         for line in drawn(busy, request(run("open", pb.STATE_COMPLETED, session_open=True)), *guesses)
     ] == [
         "● running",
-        "● busy newagent store:cents 0s Round the cart's totals › yes",
+        "● busy unheard store:cents 0s Round the cart's totals › yes",
         "Bash: pytest",
         "! The same call has failed 4 times",
         "your turn",
