@@ -14,7 +14,7 @@ from agentbar.daemon.store.changes import Changes
 from agentbar.daemon.store.sql import array
 
 LONGEST_QUEUE = 20
-LONGEST_QUEUE_IN_BULK = 500
+LONGEST_QUEUE_IN_BULK = 100  # A live update waits for the whole batch.
 PASSAGE_EVENTS = 400  # An append indexes its run's last passage again, so these two bound its cost.
 PASSAGE_CHARACTERS = 30_000
 ARGUMENTS_LENGTH = 2_000  # Of a call that is no command: the rest is a payload.
