@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +14,13 @@ AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".qwen")
 KNOWN = {"agentsview": "AGENTSVIEW_NO_DAEMON=1 agentsview sync", "ccusage": "ccusage daily --offline --json"}
 # The pid namespace ends whatever the peer leaves running.
 _ISOLATED = ("unshare", "--map-root-user", "--net", "--pid", "--fork", "sh", "-c")
+# A child's peak memory starts at its parent's, so a small process stands between the benchmark and the peer.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024)
+"""
 
 
 def installed() -> dict[str, str]:
@@ -27,15 +35,15 @@ def measure(name: str, command: str, logs: Path) -> Figures:
                 subprocess.run(["cp", "-al", logs / agent, home], check=True)
         for label in ("first run", "second run"):
             started = time.perf_counter()
-            peer = subprocess.Popen(
-                [*_ISOLATED, f"ip link set lo up && {command}"],
+            meter = subprocess.run(
+                [sys.executable, "-Sc", _METER, *_ISOLATED, f"ip link set lo up && {command}"],
                 env={"HOME": folder, "PATH": os.environ["PATH"]},
-                stdout=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                check=False,
             )
-            _, status, usage = os.wait4(peer.pid, 0)
-            if status:
+            if meter.returncode:
                 raise SystemExit(f"{name} failed: {command}")
-            cpu, wall, peak = usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss * 1024
+            wall, (cpu, peak) = time.perf_counter() - started, map(float, meter.stdout.split())
             yield f"{name}, {label}", f"{cpu:.1f} s CPU, {wall:.1f} s wall, {peak / 1e6:.0f} MB peak"
         own = [file for top in home.iterdir() if top.name not in AGENT_FOLDERS for file in top.rglob("*")]
         yield f"{name}, on disk", f"{sum(file.stat().st_size for file in own if file.is_file()) / 1e6:.0f} MB"
