@@ -1,6 +1,6 @@
 import pytest
 
-from agentbar.daemon.derive.repositories import Place, Repositories
+from agentbar.daemon.derive.repositories import Place, Repositories, split
 
 SHOP = "git@example.com:dev/shop.git"
 
@@ -69,3 +69,18 @@ def test_a_folder_belongs_to_the_known_repository_around_it():
 )
 def test_a_folder_beside_a_repository_joins_it_only_on_evidence(where, expected):
     assert repository(where, place("/work/shop", "main", SHOP)) == expected
+
+
+@pytest.mark.parametrize(
+    ("directory", "branch", "within"),
+    [
+        ("/work/shop/.worktrees/feat/tax", "feat/tax", "src/cart.py"),
+        ("/work/shop/.worktrees/feat/tax/src", "feat/tax", "src/cart.py"),
+        ("/work/shop/.worktrees/feat/tax", "fix/rounding", "tax/src/cart.py"),
+    ],
+)
+def test_a_branch_with_a_slash_tells_where_its_worktree_begins(directory, branch, within):
+    where = place(directory, branch)
+    checkout = Repositories([where]).checkout(where)
+    tops = {"/work/shop": "/work/shop", checkout.top: checkout.repository}
+    assert split("/work/shop/.worktrees/feat/tax/src/cart.py", tops) == ("/work/shop", within)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
-from posixpath import basename
+from posixpath import basename, dirname
 
 from msgspec import Struct
 
@@ -34,7 +34,7 @@ class Place(Struct, frozen=True):
         """It keeps only what bears on the repository, so that a history has few places."""
         if branch == "HEAD":  # Also logged outside any repository.
             branch = ""
-        elif branch and branch not in _TRUNKS and not _neighbour(directory, branch):
+        elif branch and branch not in _TRUNKS and not (_neighbour(directory, branch) or _named_by(directory, branch)):
             branch = _ANY_BRANCH
         address = re.sub(r"^\w+://|[^/]*@|\.git/?$|/$", "", remote).replace(":", "/").casefold()
         return cls(directory, stated.rstrip("/"), address, branch)
@@ -107,15 +107,17 @@ class Repositories:
 def split(path: str, repositories: Mapping[str, str]) -> tuple[str, str]:
     """A file's repository and its path within it, in any worktree. `repositories` go by their checkouts' tops."""
     worktree = _worktree(path.rpartition("/")[0])
-    if worktree and not worktree.name and worktree.top not in repositories:
+    top = next((folder for folder in _ancestors(path) if folder in repositories), "")
+    if worktree and not worktree.name and len(top) < len(worktree.top):
         return worktree.repository, path[len(worktree.top) + 1 :]
-    top = next((folder for folder in _ancestors(path) if folder in repositories), None)
     return (repositories[top], path[len(top) + 1 :]) if top else ("", path)
 
 
 def _on_its_own(place: Place) -> Checkout:
     directory, stated = place.directory, place.stated
     worktree = _worktree(directory)
+    if worktree and (whole := _named_by(directory, place.branch)):
+        worktree = Checkout(whole, worktree.repository, worktree.name)
     if not stated:
         return worktree or Checkout(directory, directory)
     top = worktree.top if worktree else stated if f"{directory}/".startswith(f"{stated}/") else directory
@@ -132,6 +134,13 @@ def _worktree(directory: str) -> Checkout | None:
             return Checkout(found[0], f"{found['store']}/{found['name']}", found["name"])
     found = _ATTACHED.match(directory)
     return Checkout(found[0], found["repository"]) if found and not _HOME.fullmatch(found["repository"]) else None
+
+
+def _named_by(directory: str, branch: str) -> str:
+    """The top of a worktree such as shop/.worktrees/feat/tax, which only its branch tells from a folder within one."""
+    worktree = _worktree(directory) if "/" in branch else None
+    top = f"{dirname(worktree.top)}/{branch}" if worktree else ""
+    return top if f"{directory}/".startswith(f"{top}/") else ""
 
 
 def _neighbour(directory: str, branch: str) -> str:
