@@ -45,7 +45,7 @@ def test_a_word_a_command_and_a_file_outlive_their_log_until_forgotten(world, cl
 
 def test_what_people_type(world, claude):
     claude("code").prompt("Raise max_retry_count in src/cart.py").bash("git push --force").result("unsearched").answer(
-        "I renamed getUserName at commit 3fa9c1d27b."
+        "I renamed getUserName, HTTPServerError, parseJSONBody and oauth2Client at commit 3fa9c1d27b."
     )
     claude("japanese").prompt("データベースの接続を修正して").answer("ｶｰﾄを直しました。")
     claude("chinese").prompt("请修复cart购物车的错误").answer("好的")
@@ -56,6 +56,9 @@ def test_what_people_type(world, claude):
         "cart.py": ("code", ["cart.py"]),
         "push --force": ("code", ["push", "force"]),
         "username": ("code", ["UserName"]),
+        "ServerError": ("code", ["ServerError"]),
+        "JSONBody": ("code", ["JSONBody"]),
+        "client": ("code", ["Client"]),
         "3fa9c1d": ("code", ["3fa9c1d"]),
         "接続": ("japanese", ["接続"]),
         "カート": ("japanese", ["カート"]),

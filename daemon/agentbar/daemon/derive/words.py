@@ -23,7 +23,8 @@ _ASCII = bytes(range(128))
 _ACCENTED = re.compile("[\u00c0-\u024f\u1e00-\u1eff]")
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(rf"{_LETTER}+|[^\W_]")
-_HUMP = re.compile(r"[A-Z](?<=[a-z].)(?=([a-z][A-Za-z]{1,30}))")
+# A capital that begins a word or an acronym within an identifier.
+_HUMP = re.compile(r"[A-Z](?:(?<=[A-Za-z0-9].)(?=[a-z])|(?<=[a-z].)(?=[A-Z]{2}))(?=([A-Za-z]{2,31}))")
 _TERM = re.compile(r'["“”「]([^"“”」]*)["“”」]|([^\s"“”]+)')
 
 
@@ -109,7 +110,7 @@ def _weight(matches: Sequence[re.Match[str]]) -> int:
 
 def _pattern(phrase: Phrase) -> str:
     tokens = [_folded(token) for token in phrase.tokens]
-    before = "" if _UNSPACED_RUN.match(tokens[0]) else "(?-i:(?<![A-Za-z0-9])|(?<=[a-z])(?=[A-Z]))"
+    before = "" if _UNSPACED_RUN.match(tokens[0]) else "(?-i:(?<![A-Za-z0-9])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
     after = "" if phrase.open_ended or _UNSPACED_RUN.match(tokens[-1]) else "(?![a-z0-9])"
     return before + r"[\W_]*".join(tokens) + after
 
