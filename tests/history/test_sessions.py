@@ -112,3 +112,10 @@ def test_a_title_follows_the_copy_that_gives_the_prompt(world, claude):
     fork.path.write_text(fork.path.read_text().replace("Fix the cart", "Fix the till"))
     client.sync()
     assert (client.run("original").prompt, client.session("original").title) == ("Fix the till", "Fix the till")
+
+
+def test_a_prompt_that_names_no_work_is_no_title(world, claude):
+    session = claude()
+    for prompt in ("commit this", "Thanks!", "はい", "Commit the tax tables"):
+        session.prompt(prompt).answer("Done.")
+    assert world.start(now=LATER).session(session.id).title == "Commit the tax tables"

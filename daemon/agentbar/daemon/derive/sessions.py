@@ -16,9 +16,11 @@ from agentbar.daemon.text import one_line
 TITLE_LENGTH = 200
 PATH_LENGTH = 4_096
 
-# A greeting, an assent, a choice from a list, a bare slash command or an attachment's placeholder.
+# A greeting, an assent, thanks, a bare request to commit, a choice from a list, a bare slash command or an
+# attachment's placeholder.
 _SAYS_NOTHING = re.compile(
-    r"\W*(?:h[ie]y?|hello|y(?:es)?|no|ok(?:ay)?|go(?: on| ahead)?|continue|proceed|warmup|\d+|\[image[^]]*)?\W*"
+    r"\W*(?:h[ie]y?|hello|y(?:es)?|no|ok(?:ay)?|go(?: on| ahead)?|continue|proceed|do it|thanks|thank you"
+    r"|はい|好的?|继续|commit(?: this| it| that)?(?: and push)?|warmup|\d+|\[image[^]]*)?\W*"
     r"|/[\w:-]+",
     re.IGNORECASE,
 )
