@@ -208,6 +208,7 @@ class Presence(Struct, frozen=True):
     since: int = 0  # When the activity began.
     cleared: frozenset[str] = frozenset()  # Open calls that a rule or an answer has allowed.
     revised: tuple[OpenCall, ...] = ()  # Open calls as answers outside the log have left them.
+    seems_restarted: bool = False  # By start times alone, which the clock may have moved.
 
 
 class Wait(Struct, frozen=True):

@@ -107,7 +107,7 @@ class Judge:
         except Exception:
             log.exception("Looking for the process of run %s failed", run.id)
             return Presence()
-        stopped = presence.alive is False or presence.activity is Activity.IDLE
+        stopped = presence.alive is False or presence.seems_restarted or presence.activity is Activity.IDLE
         if stopped and not run.tail.ending and _has_unread_bytes(run):
             return Presence()  # Its ending may be among them, so it is too early to call it interrupted.
         return presence

@@ -94,6 +94,10 @@ class Processes:
         candidates = self.running(programs) if holders and programs else []
         return [process.pid for process in candidates if self.system.has_open(process.pid, path)]
 
+    def unnamed_lock_holders(self, programs: Collection[str]) -> list[int]:
+        """Who else may share a lock: macOS names only one of its holders."""
+        return [] if self.has_proc else [process.pid for process in self.running(programs)]
+
     @cached_property
     def _programs(self) -> list[tuple[Process, set[str]]]:
         processes = filter(None, map(self.get, self.system.own_pids()))

@@ -41,6 +41,8 @@ def classify(tail: Tail, situation: Situation, now: int, limits: Limits) -> Verd
         return Verdict(State.INTERRUPTED, True, "A later prompt came before this one had an ending.")
     if presence.alive is False:
         return Verdict(State.INTERRUPTED, note="The agent's process ended in the middle of the turn.")
+    if presence.seems_restarted:
+        return Verdict(State.INTERRUPTED, True, "The agent seems to have started again since the turn's last record.")
     if presence.activity is Activity.IDLE and not situation.child and _has_settled(tail, presence, now, limits):
         return Verdict(State.INTERRUPTED, note="The agent is idle, and the turn has no ending.")
     if not (presence.alive or situation.child):

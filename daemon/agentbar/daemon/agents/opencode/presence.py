@@ -35,6 +35,8 @@ class DatabasePresence(PresenceReader):
         if not session.leaves_presence:
             return Presence()
         alive = self._alive(session, tail)
+        if alive is None and self._all_came_later(tail):
+            return Presence(seems_restarted=True)
         gated = [call for call in tail.open_calls.values() if call.name == SHELL_V2 and call.gate is not Gate.CLEAR]
         return Presence(alive, cleared=self._begun(gated) if gated and alive is not False else frozenset())
 
@@ -42,7 +44,12 @@ class DatabasePresence(PresenceReader):
         holders = self._holders
         if self._server and session.mode is not Mode.HEADLESS and not self._came_later(self._server, tail):
             return None if holders is not None and self._server not in holders else True
-        return False if holders is not None and all(self._came_later(pid, tail) for pid in holders) else None
+        return False if holders is not None and not holders else None
+
+    def _all_came_later(self, tail: Tail) -> bool:
+        if not self._holders or not all(self._came_later(pid, tail) for pid in self._holders):
+            return False
+        return all(self._came_later(pid, tail) for pid in self.processes.unnamed_lock_holders(PROGRAMS))
 
     def _came_later(self, pid: int, tail: Tail) -> bool:
         """An OpenCode that started after the run's last record cannot be at work on it."""
