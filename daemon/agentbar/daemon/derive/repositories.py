@@ -115,9 +115,7 @@ def split(path: str, repositories: Mapping[str, str]) -> tuple[str, str]:
 
 def _on_its_own(place: Place) -> Checkout:
     directory, stated = place.directory, place.stated
-    worktree = _worktree(directory)
-    if worktree and (whole := _named_by(directory, place.branch)):
-        worktree = Checkout(whole, worktree.repository, worktree.name)
+    worktree = _named_by(directory, place.branch) or _worktree(directory)
     if not stated:
         return worktree or Checkout(directory, directory)
     top = worktree.top if worktree else stated if f"{directory}/".startswith(f"{stated}/") else directory
@@ -136,11 +134,12 @@ def _worktree(directory: str) -> Checkout | None:
     return Checkout(found[0], found["repository"]) if found and not _HOME.fullmatch(found["repository"]) else None
 
 
-def _named_by(directory: str, branch: str) -> str:
-    """The top of a worktree such as shop/.worktrees/feat/tax, which only its branch tells from a folder within one."""
-    worktree = _worktree(directory) if "/" in branch else None
-    top = f"{dirname(worktree.top)}/{branch}" if worktree else ""
-    return top if f"{directory}/".startswith(f"{top}/") else ""
+def _named_by(directory: str, branch: str) -> Checkout | None:
+    """A worktree such as shop/.worktrees/feat/tax, which only its branch tells from a folder within one."""
+    if "/" not in branch or not (worktree := _worktree(directory)):
+        return None
+    top = f"{dirname(worktree.top)}/{branch}"
+    return Checkout(top, worktree.repository, worktree.name) if f"{directory}/".startswith(f"{top}/") else None
 
 
 def _neighbour(directory: str, branch: str) -> str:
