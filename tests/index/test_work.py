@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from agentbar.daemon.derive import search
 from agentbar.daemon.ingest import backlog
 from tests.support.claude import ClaudeSession
 from tests.support.local import LocalIndex
@@ -27,6 +28,11 @@ def spent(client, before):
     )
 
 
+def empty_search_queue(client):
+    """How many runs a first read leaves queued depends on where its timed steps end."""
+    assert list(client.search("Task"))
+
+
 def test_unchanged_sweep_and_restart_read_and_write_nothing(world):
     history(world.home, 20, 3)
     world.write(".claude/projects/-work/garbage.jsonl", b"not json\n")
@@ -46,7 +52,7 @@ def test_unchanged_sweep_and_restart_read_and_write_nothing(world):
 @pytest.mark.parametrize(("sessions", "turns"), [(1, 1), (200, 1), (1, 300)])
 def test_one_appended_line_costs_one_line(world, sessions, turns):
     session = history(world.home, sessions, turns)[0].prompt("Once more")
-    world.start()
+    empty_search_queue(world.start())
     world.stop()
     client = world.start()
     before, size = client.status().work, session.path.stat().st_size
@@ -57,6 +63,23 @@ def test_one_appended_line_costs_one_line(world, sessions, turns):
     read, lines, rows = spent(client, before)
     assert (read, lines) == (session.path.stat().st_size - size, 1)
     assert rows <= 16
+
+
+@pytest.mark.parametrize("sessions", [30, 200])
+def test_appends_share_one_batch_for_the_search_index(world, sessions):
+    appended = [session.prompt("Once more") for session in history(world.home, sessions, 1)[: search.LONGEST_QUEUE + 1]]
+    client = world.start()
+    empty_search_queue(client)
+
+    rows = []
+    for session in appended:
+        before = client.status().work
+        session.bash("ls")
+        client.sync()
+        rows.append(spent(client, before)[2])
+
+    *queued, batch = rows
+    assert max(queued) <= 16 < batch <= 10 * len(appended)
 
 
 def test_half_written_line_waits_for_its_end(world):
