@@ -10,7 +10,6 @@ from itertools import count
 import psutil
 import pytest
 
-from agentbar.daemon.store import backups
 from tests.support.local import LocalIndex
 from tests.support.opencode import DATABASE, START_MS, Version1, Version2, open_database
 from tests.support.sessions import end, prompts, stand_ins, states, story
@@ -184,7 +183,7 @@ def test_only_new_messages_are_read_and_the_writer_never_waits(world, version):
         client.sync()
         assert client.status().run_count == 2 * TURNS * sessions + turns()
 
-        wait_for(lambda: backups.existing(world.state / "index.sqlite"), "the backup, whose reads would count", 3000)
+        world.wait_for_backups(timeout=3000)  # Their reads would count below.
         daemon = psutil.Process(world.daemon.pid)
         events, bytes_read = client.status().work.lines_read, daemon.io_counters().read_chars
         long.prompt("One more")

@@ -11,14 +11,14 @@ import pytest
 from agentbar.clients.client import AgentBarError
 from agentbar.daemon.agents.registry import AGENTS
 from agentbar.daemon.ingest import reading
-from agentbar.daemon.store import backups, events
+from agentbar.daemon.store import events
 from agentbar.daemon.store.schema import fact_tables
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support import gemini
 from tests.support.claude import ClaudeSession
 from tests.support.codex import Rollout
 from tests.support.local import LocalIndex, everything
-from tests.support.world import FIXTURES, wait_for
+from tests.support.world import FIXTURES
 
 LATER = "2030-01-01T00:00:00Z"
 COMMANDS = ("runs --all", "edges --all", "invocations --all", "analyze --all", "sessions --all", "usage --all")
@@ -42,7 +42,7 @@ def texts(client, run):
 
 def longest_text_in_backups(world):
     kept = []
-    for backup in wait_for(lambda: backups.existing(world.state / "index.sqlite")):
+    for backup in world.wait_for_backups():
         with closing(sqlite3.connect(backup)) as db:
             kept += [event for (page,) in db.execute("SELECT page FROM events") for event in events.decode(page)]
     return max(len(event.text) for event in kept)
@@ -148,7 +148,7 @@ def test_going_back_to_previews_reaches_the_backup_that_restores_the_index(world
     wordy_session(world)
     world.start(LATER)
     index = world.state / "index.sqlite"
-    wait_for(lambda: backups.existing(index))
+    world.wait_for_backups()
     delete_logs(world)
     world.stop()
     index.unlink()

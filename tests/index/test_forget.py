@@ -12,7 +12,6 @@ from agentbar.daemon.store import backups, events
 from agentbar.v1 import agentbar_pb2 as pb
 from tests.support.claude import ClaudeSession
 from tests.support.local import everything
-from tests.support.world import wait_for
 
 LATER = "2030-01-01T00:00:00Z"
 
@@ -151,12 +150,12 @@ def test_forget_reaches_backups_set_aside_files_and_what_a_parser_holds(world):
     session.prompt("Hello swordfish").answer("Done.")
     session.user("<command-name>/deploy</command-name><command-args>swordfish</command-args>")
     client, index = world.start(), world.state / "index.sqlite"
-    (backup,) = wait_for(lambda: backups.existing(index))
+    (backup,) = world.wait_for_backups()
     shutil.copy(backup, f"{index}.corrupt-1")
 
     client.forget(pb.ForgetRequest(run=session.id))
 
-    wait_for(lambda: backups.existing(index))
+    world.wait_for_backups()
     assert b"swordfish" not in stored(world)
     assert b"Harmless" in backups.existing(index)[0].read_bytes()
 
@@ -178,7 +177,7 @@ def test_forgetting_everything_holds_when_the_index_is_lost(world):
     session = ClaudeSession(world.home).prompt("Secret").answer("Done.")
     index = world.state / "index.sqlite"
     world.start().forget(pb.ForgetRequest(run=session.id))
-    wait_for(lambda: backups.existing(index))
+    world.wait_for_backups()
     world.stop()
     index.unlink()
 

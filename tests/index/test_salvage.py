@@ -42,7 +42,7 @@ def archive(world, backed_up=False):
     world.copy("four_deep")
     client = world.start(LATER)
     if backed_up:
-        wait_for(lambda: backups.existing(world.state / "index.sqlite"))
+        world.wait_for_backups()
     shutil.rmtree(world.home)
     client.sync()
     answers = everything(client)

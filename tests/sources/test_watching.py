@@ -14,7 +14,6 @@ import pytest
 
 from agentbar.clients.client import AgentBarError
 from agentbar.daemon.sources.watch import Watcher
-from agentbar.daemon.store import backups
 from tests.support.claude import ClaudeSession
 from tests.support.tools import missing, require
 from tests.support.world import wait_for
@@ -157,7 +156,7 @@ def test_index_that_cannot_grow_pauses_and_goes_on(world):
     """A limit on file size fails writes as a full disk does."""
     session = ClaudeSession(world.home).prompt("Before").answer("Done.")
     client = world.start()
-    wait_for(lambda: backups.existing(world.state / "index.sqlite"))  # One that failed would be a problem for an hour.
+    world.wait_for_backups()  # One that failed would be a problem for an hour.
     resource.prlimit(world.daemon.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
 
     session.prompt("During").answer("Done.")

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from agentbar.clients.client import Client, DaemonUnavailableError
+from agentbar.daemon.store import backups
 
 BIN = Path(sys.executable).parent
 PROJECT = Path(__file__).parents[2]
@@ -72,6 +73,10 @@ class World:
         if sync:
             self.client.sync()
         return self.client
+
+    def wait_for_backups(self, timeout=30):
+        """They are made on a thread of their own, so a sync does not wait for them."""
+        return wait_for(lambda: backups.existing(self.state / "index.sqlite"), "a backup", timeout)
 
     def stop(self):
         self.daemon.terminate()
